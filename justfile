@@ -23,6 +23,10 @@ bench *args: build
 compare-bash scripts="1000000" seed="1":
     SHELLVET_SCRIPTS="$1" SHELLVET_SEED="$2" cargo test --locked --release -p shellvet --test bash -- --nocapture compare
 
+# Run each fuzz target, or those named, for this many seconds
+fuzz seconds="60" *targets:
+    fuzz/run "$@"
+
 # Write the npm tarballs to target/npm/
 pack: build
     mkdir -p target/npm
@@ -53,6 +57,9 @@ test-rust:
 lint-rust:
     cargo fmt --all --check
     cargo clippy --locked --workspace --all-targets -- -D warnings
+    cp Cargo.lock fuzz/
+    cargo fmt --manifest-path fuzz/Cargo.toml --check
+    cargo clippy --manifest-path fuzz/Cargo.toml -- -D warnings
 
 lint-js:
     npm run --silent lint

@@ -37,6 +37,11 @@ has clang-19 || has clang || packages+=(clang)
 [[ ${1:-} != bench ]] || { has socat || packages+=(socat); has rg || packages+=(ripgrep); }
 [[ ! ${1:-} =~ ^(test|bench|ci) ]] || has curl || packages+=(curl)
 [[ ! ${1:-} =~ ^(test|ci) ]] || /usr/bin/python3 -c 'import ensurepip' 2>/dev/null || packages+=(python3-venv)
+if [[ ${1:-} == fuzz ]]; then
+  clang=$(command -v clang-19 || command -v clang || true)
+  [[ -n $clang && -e $("$clang" --print-file-name "libclang_rt.fuzzer-$(uname -m).a") ]] ||
+    packages+=("libclang-rt$(basename "${clang:-clang}" | cut -c6-)-dev")
+fi
 if ((${#packages[@]})); then
   has apt-get || die "install these with your package manager: ${packages[*]}"
   say "installing ${packages[*]}"

@@ -1,6 +1,6 @@
-//! The JSON lines of standard input and output, each on a thread of its own.
+//! The JSON lines of the client's input and output, each on a thread of its own.
 
-use std::io::{self, BufRead, BufWriter, Read, Write};
+use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
 use std::sync::Arc;
 use std::thread;
 
@@ -15,10 +15,10 @@ const MAX_QUEUED_EVENTS: usize = 32;
 /// A request, or why a line isn't one, with its id if it has one.
 pub type Line = Result<Request, (Option<u64>, Failure)>;
 
-pub fn read() -> mpsc::Receiver<Line> {
+pub fn read(input: impl Read + Send + 'static) -> mpsc::Receiver<Line> {
     let (sender, lines) = mpsc::channel(16);
     thread::spawn(move || {
-        let mut input = io::stdin().lock();
+        let mut input = BufReader::new(input);
         loop {
             let mut line = Vec::new();
             let parsed = match input.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut line) {
@@ -80,11 +80,11 @@ pub struct Output {
 
 impl Output {
     /// The receiver fires when the client has gone, or everything has been written.
-    pub fn start() -> (Self, oneshot::Receiver<()>) {
+    pub fn start(output: impl Write + Send + 'static) -> (Self, oneshot::Receiver<()>) {
         let (queue, mut messages) = mpsc::unbounded_channel();
         let (done, ended) = oneshot::channel();
         thread::spawn(move || {
-            let mut output = BufWriter::with_capacity(1 << 16, io::stdout().lock());
+            let mut output = BufWriter::with_capacity(1 << 16, output);
             let mut write_all = || -> io::Result<()> {
                 while let Some((message, _room)) = messages.blocking_recv() {
                     serde_json::to_writer::<_, Message>(&mut output, &message)?;

@@ -3,6 +3,8 @@
 mod lines;
 
 use std::collections::HashMap;
+use std::io::{self, Read, Write};
+use std::pin::pin;
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
@@ -48,36 +50,44 @@ struct Control {
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     block_on(async {
         let mut interruptions = Interruptions::catch()?;
-        let (mut requests, (output, mut output_ended)) = (lines::read(), Output::start());
-        let version = env!("CARGO_PKG_VERSION").to_owned();
-        output.event(None, Event::Hello { protocol: protocol::VERSION, version }).await;
-        let mut server = Server {
-            options: args.options,
-            output,
-            session: None,
-            tasks: JoinSet::new(),
-            calls: HashMap::new(),
-        };
-        let (status, close_id) = loop {
-            tokio::select! {
-                biased;
-                status = interruptions.next() => break (status, None),
-                _ = &mut output_ended => break (0, None),
-                Some(done) = server.tasks.join_next() => server.complete(done?),
-                line = requests.recv() => match line {
-                    None => break (0, None),
-                    Some(Ok(Request { id, method: Method::Close(_) })) => break (0, Some(id)),
-                    Some(Ok(request)) => server.serve(request).await,
-                    Some(Err((id, failure))) => server.output.reply(id, Err(failure)),
-                },
-            }
-        };
-        server.close(close_id).await;
-        if !output_ended.is_terminated() {
-            let _ = timeout(CLOSING_PATIENCE, output_ended).await;
-        }
-        Ok(ExitCode::from(status))
+        let status = converse(args.options, None, io::stdin(), io::stdout(), interruptions.next());
+        Ok(ExitCode::from(status.await?))
     })
+}
+
+/// Serves one client to its end. Without a `session`, the first request opens one.
+pub async fn converse(
+    options: PolicyOptions,
+    session: Option<Session>,
+    input: impl Read + Send + 'static,
+    output: impl Write + Send + 'static,
+    interruption: impl Future<Output = u8>,
+) -> anyhow::Result<u8> {
+    let (mut requests, (output, mut output_ended)) = (lines::read(input), Output::start(output));
+    let version = env!("CARGO_PKG_VERSION").to_owned();
+    output.event(None, Event::Hello { protocol: protocol::VERSION, version }).await;
+    let mut server =
+        Server { options, output, session, tasks: JoinSet::new(), calls: HashMap::new() };
+    let mut interruption = pin!(interruption);
+    let (status, close_id) = loop {
+        tokio::select! {
+            biased;
+            status = &mut interruption => break (status, None),
+            _ = &mut output_ended => break (0, None),
+            Some(done) = server.tasks.join_next() => server.complete(done?),
+            line = requests.recv() => match line {
+                None => break (0, None),
+                Some(Ok(Request { id, method: Method::Close(_) })) => break (0, Some(id)),
+                Some(Ok(request)) => server.serve(request).await,
+                Some(Err((id, failure))) => server.output.reply(id, Err(failure)),
+            },
+        }
+    };
+    server.close(close_id).await;
+    if !output_ended.is_terminated() {
+        let _ = timeout(CLOSING_PATIENCE, output_ended).await;
+    }
+    Ok(status)
 }
 
 impl Server {

@@ -38,7 +38,7 @@ impl Upstream {
         Self::from_variables(|name| env::var(name).ok())
     }
 
-    pub(super) fn from_variables(variable: impl Fn(&str) -> Option<String>) -> Self {
+    pub fn from_variables(variable: impl Fn(&str) -> Option<String>) -> Self {
         let get = |name: &str| {
             let set = |name: &str| variable(name).filter(|value| !value.is_empty());
             set(name).or_else(|| set(&name.to_uppercase())).unwrap_or_default()
@@ -105,14 +105,14 @@ pub(super) struct Link {
 }
 
 impl Link {
-    pub async fn direct(addresses: &[IpAddr], port: u16) -> io::Result<Self> {
-        Ok(Self { stream: connect(addresses, port).await?, upstream: None })
+    pub fn direct(stream: TcpStream) -> Self {
+        Self { stream, upstream: None }
     }
 
     pub async fn through(upstream: Intercept) -> io::Result<Self> {
         let uri = upstream.uri();
         let name = uri.host().unwrap_or_default().trim_matches(['[', ']']).to_owned();
-        let stream = async { connect(&look_up(name).await?, uri.port_u16().unwrap_or(80)).await }
+        let stream = async { connect(look_up(name).await?, uri.port_u16().unwrap_or(80)).await }
             .await
             .map_err(|cause| io::Error::other(format!("the upstream proxy: {cause}")))?;
         Ok(Self { stream, upstream: Some(upstream) })
@@ -149,7 +149,7 @@ async fn ask_for_tunnel(
 }
 
 /// The first of `addresses` to answer, so that a dead IPv6 route costs no more than a moment.
-async fn connect(addresses: &[IpAddr], port: u16) -> io::Result<TcpStream> {
+pub(super) async fn connect(addresses: Vec<IpAddr>, port: u16) -> io::Result<TcpStream> {
     let race = async {
         let mut waiting = addresses.iter();
         let mut attempts = JoinSet::new();

@@ -13,6 +13,7 @@ mod socks;
 mod tests;
 
 use std::collections::{HashMap, HashSet};
+use std::future::ready;
 use std::io;
 use std::net::IpAddr;
 use std::pin::Pin;
@@ -41,6 +42,7 @@ pub struct Proxy {
     mode: Mode,
     upstream: Upstream,
     resolve: Callback<String, io::Result<Vec<IpAddr>>>,
+    connect: Callback<(Vec<IpAddr>, u16), io::Result<TcpStream>>,
     ask: Option<Callback<String, bool>>,
     report: Box<dyn Fn(BlockedHost) + Send + Sync>,
     answers: Mutex<HashMap<HostPattern, Arc<OnceCell<bool>>>>,
@@ -72,6 +74,7 @@ impl Proxy {
             mode,
             upstream,
             resolve: Box::new(|name| Box::pin(dial::look_up(name))),
+            connect: Box::new(|(addresses, port)| Box::pin(dial::connect(addresses, port))),
             ask: None,
             report: Box::new(report),
             answers: Mutex::default(),
@@ -89,6 +92,19 @@ impl Proxy {
         if self.mode != Mode::Plan {
             self.ask = Some(Box::new(move |host| Box::pin(ask(host))));
         }
+        self
+    }
+
+    /// Looks names up and connects to the addresses that passed with these, not the real network.
+    #[must_use]
+    pub fn on_network(
+        mut self,
+        resolve: impl Fn(&str) -> io::Result<Vec<IpAddr>> + Send + Sync + 'static,
+        connect: impl Fn(&[IpAddr], u16) -> io::Result<TcpStream> + Send + Sync + 'static,
+    ) -> Self {
+        self.resolve = Box::new(move |name| Box::pin(ready(resolve(&name))));
+        self.connect =
+            Box::new(move |(addresses, port)| Box::pin(ready(connect(&addresses, port))));
         self
     }
 
@@ -140,7 +156,7 @@ impl Proxy {
             None => {
                 let found = found.map_err(unreachable)?;
                 let permitted = self.access.filter(target, &found).map_err(block)?;
-                Link::direct(&permitted, target.port).await
+                (self.connect)((permitted, target.port)).await.map(Link::direct)
             }
         }
         .map_err(unreachable)
