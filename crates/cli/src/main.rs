@@ -65,6 +65,10 @@ const BAD_INPUT: u8 = 2;
 
 fn main() -> ExitCode {
     shellvet_runner::inside::take_over_if_asked();
+    // Then the home folder comes from a lookup of the user.
+    if options::path_in("HOME").is_none() {
+        shellvet_runner::use_built_in_resolver();
+    }
     let outcome = match Cli::parse().action {
         Action::Check(args) => check::run(args),
         Action::Rules(args) => rules::run(args),

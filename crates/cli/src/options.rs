@@ -27,3 +27,8 @@ impl PolicyOptions {
         Setup::load(self.source(), &self.workspace, self.mode)
     }
 }
+
+/// The path in an environment variable, unless that is unset or empty.
+pub fn path_in(variable: &str) -> Option<PathBuf> {
+    std::env::var_os(variable).filter(|path| !path.is_empty()).map(PathBuf::from)
+}

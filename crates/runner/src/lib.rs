@@ -20,3 +20,5 @@ pub mod setup;
 mod state;
 mod sys;
 mod wire;
+
+pub use sys::use_built_in_resolver;

@@ -160,8 +160,8 @@ impl Listener {
     }
 }
 
-/// Keeps name lookups to the sources built into glibc: a static binary can crash in the modules
-/// that another distribution's nsswitch.conf would have it load.
+/// Keeps lookups of hosts and users to the sources built into glibc: a static binary can crash in
+/// the modules that nsswitch.conf would have it load.
 pub fn use_built_in_resolver() {
     #[cfg(target_env = "gnu")]
     {
@@ -171,8 +171,10 @@ pub fn use_built_in_resolver() {
         }
         static ONCE: std::sync::Once = std::sync::Once::new();
         ONCE.call_once(|| {
-            // SAFETY: both are C strings, and every lookup waits here first.
-            unsafe { __nss_configure_lookup(c"hosts".as_ptr(), c"files dns".as_ptr()) };
+            for (database, sources) in [(c"hosts", c"files dns"), (c"passwd", c"files")] {
+                // SAFETY: both are C strings, and every lookup waits here first.
+                unsafe { __nss_configure_lookup(database.as_ptr(), sources.as_ptr()) };
+            }
         });
     }
 }
