@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use shellvet_runner::protocol::{Change, ChangeKind, FileKind};
 
-use crate::report::visible;
+use crate::report::{one_line, visible};
 
 pub fn render(changes: &[Change]) -> String {
     let mut text = String::new();
@@ -24,8 +24,8 @@ pub fn render(changes: &[Change]) -> String {
         };
         let notes: String =
             modes.iter().chain(&change.summary).map(|note| format!(" ({note})")).collect();
-        let heading = visible(&format!("{verb:<8}{from}{}{slash}{notes}", change.path));
-        let _ = writeln!(text, "{}", heading.replace('\n', "\\n"));
+        let heading = one_line(&format!("{verb:<8}{from}{}{slash}{notes}", change.path));
+        let _ = writeln!(text, "{heading}");
         for line in change.diff.iter().flat_map(|diff| diff.split_terminator('\n')) {
             let _ = writeln!(text, "{}", visible(line));
         }

@@ -21,6 +21,11 @@ pub fn visible(text: &str) -> String {
     shown
 }
 
+/// [`visible`], for text that must not start a line of its own.
+pub fn one_line(text: &str) -> String {
+    visible(text).replace('\n', "\\n")
+}
+
 /// The command with the words of each finding underlined, then the summary.
 pub fn render(command: &str, decision: &Decision) -> String {
     let mut text = String::new();
@@ -62,6 +67,6 @@ fn underline(text: &mut String, line: &str, line_start: usize, finding: &Finding
     let [from, to] = finding.span.map(|at| line.floor_char_boundary(at.saturating_sub(line_start)));
     let indent = " ".repeat(visible(&line[..from]).width());
     let marks = "^".repeat(visible(&line[from..to.max(from)]).width().max(1));
-    let message = visible(&finding.message).replace('\n', "\\n");
+    let message = one_line(&finding.message);
     let _ = writeln!(text, "{MARGIN}{indent}{marks} {message} ({})", visible(&finding.rule));
 }

@@ -1,8 +1,8 @@
 //! `shellvet schema`.
 
-use std::io::{self, Write};
 use std::process::ExitCode;
 
+use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use shellvet_policy::Config;
 use shellvet_runner::protocol::Protocol;
@@ -21,11 +21,14 @@ enum Subject {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let generator = SchemaSettings::draft07().into_generator();
     let schema = match args.subject {
-        Subject::Policy => generator.into_root_schema_for::<Config>(),
-        Subject::Protocol => generator.into_root_schema_for::<Protocol>(),
+        Subject::Policy => text::<Config>(),
+        Subject::Protocol => text::<Protocol>(),
     };
-    writeln!(io::stdout(), "{}", serde_json::to_string_pretty(&schema)?)?;
-    Ok(ExitCode::SUCCESS)
+    crate::manual::print(schema?.as_bytes())
+}
+
+pub fn text<T: JsonSchema>() -> serde_json::Result<String> {
+    let schema = SchemaSettings::draft07().into_generator().into_root_schema_for::<T>();
+    Ok(serde_json::to_string_pretty(&schema)? + "\n")
 }

@@ -10,7 +10,7 @@ use shellvet_policy::{Call, Context, Decision, Effect, Finding, Mode, Verdict};
 use shellvet_runner::setup::Setup;
 
 use super::event::Request;
-use crate::report::visible;
+use crate::report::one_line;
 
 /// A reason quotes at most this many characters of the command.
 const MAX_QUOTED: usize = 80;
@@ -103,7 +103,7 @@ fn reason<'a>(
             finding.rule,
             instead.unwrap_or_default()
         );
-        visible(&line).replace('\n', "\\n")
+        one_line(&line)
     });
     lines.collect::<Vec<_>>().join("\n")
 }

@@ -9,6 +9,7 @@ use shellvet_policy::Call;
 
 use super::answer::Answer;
 use super::event::{Event, Request, edit, is_note_in, list, other, read, write};
+use crate::options::path_in;
 
 pub fn request(event: &Event) -> anyhow::Result<Request> {
     event.expect(&["PreToolUse"])?;
@@ -46,16 +47,15 @@ pub fn request(event: &Event) -> anyhow::Result<Request> {
     };
     request.calls.retain(|call| !call.path.as_deref().is_some_and(is_plan_or_memory));
     // `cwd` follows the model's `cd`.
-    if let Some(project) = env::var_os("CLAUDE_PROJECT_DIR").filter(|path| !path.is_empty()) {
-        request.workspace = project.into();
+    if let Some(project) = path_in("CLAUDE_PROJECT_DIR") {
+        request.workspace = project;
     }
     Ok(request)
 }
 
 /// Claude Code's own folder.
 pub fn config_folder() -> Option<PathBuf> {
-    let chosen = env::var_os("CLAUDE_CONFIG_DIR").filter(|path| !path.is_empty());
-    chosen.map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".claude")))
+    path_in("CLAUDE_CONFIG_DIR").or_else(|| Some(env::home_dir()?.join(".claude")))
 }
 
 /// They lie among its protected settings, and a plan is written in plan mode.

@@ -10,6 +10,7 @@ use serde_json::json;
 use super::change::Change;
 use super::json;
 use crate::hook::{Host, claude_folder};
+use crate::options::path_in;
 
 pub struct Installation {
     host: Host,
@@ -21,7 +22,6 @@ pub struct Installation {
 
 impl Installation {
     pub fn new(host: Host, in_project: bool) -> anyhow::Result<Self> {
-        let variable = |name| env::var_os(name).filter(|it| !it.is_empty()).map(PathBuf::from);
         let under = |home: Option<PathBuf>, name| Some(home.or_else(env::home_dir)?.join(name));
         let (name, file, events, own_folder): (_, _, &[_], _) = match host {
             Host::Claude => ("claude", "settings.json", &["PreToolUse"], claude_folder()),
@@ -29,13 +29,13 @@ impl Installation {
                 "codex",
                 "hooks.json",
                 &["PreToolUse", "PermissionRequest"],
-                variable("CODEX_HOME").or_else(|| under(None, ".codex")),
+                path_in("CODEX_HOME").or_else(|| under(None, ".codex")),
             ),
             Host::Gemini => (
                 "gemini",
                 "settings.json",
                 &["BeforeTool"],
-                under(variable("GEMINI_CLI_HOME"), ".gemini"),
+                under(path_in("GEMINI_CLI_HOME"), ".gemini"),
             ),
             Host::Cursor => (
                 "cursor",

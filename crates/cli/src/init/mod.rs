@@ -2,16 +2,17 @@
 //!
 //! Every change is worked out and checked before the first file is written.
 
+mod additions;
 mod change;
 mod import;
 mod install;
 mod json;
 mod policy;
 
+use std::fs;
 use std::io::{self, Write};
 use std::path::{self, PathBuf};
 use std::process::ExitCode;
-use std::{env, fs};
 
 use anyhow::Context;
 use shellvet_runner::setup::config_folder;
@@ -19,6 +20,7 @@ use shellvet_runner::setup::config_folder;
 use self::change::Change;
 use self::install::Installation;
 use crate::hook::Host;
+use crate::options::path_in;
 use crate::report::visible;
 
 #[derive(clap::Args)]
@@ -43,8 +45,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let from_env = env::var_os("SHELLVET_POLICY").filter(|path| !path.is_empty());
-    let chosen = args.policy.or(from_env.map(Into::into)).map(path::absolute).transpose()?;
+    let chosen = args.policy.or(path_in("SHELLVET_POLICY")).map(path::absolute).transpose()?;
     let mut changes = Vec::new();
     let mut notes = Vec::new();
     if !args.undo {

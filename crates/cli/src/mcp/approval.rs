@@ -4,23 +4,20 @@
 //! question, and the client repeats the call with the answer. Either way the session's token binds
 //! the answer to the call.
 
-use std::fmt::Write;
-
 use rmcp::model::{
     CallToolRequestParams, ClientResult, ElicitRequest, ElicitRequestParams, ElicitResult,
     ElicitationAction, InputRequest, InputRequiredResult, ServerRequest,
 };
 use serde::Deserialize;
 use serde_json::json;
-use shellvet_policy::{Call, Decision, Verdict};
+use shellvet_policy::Call;
 use shellvet_runner::session::Session;
 
 use super::Request;
+use super::describe::describe;
 use crate::report::visible;
 
 const QUESTION: &str = "approval";
-/// How much of a file's new text the person is shown.
-const MAX_SHOWN_BYTES: usize = 2000;
 
 pub enum Approval {
     /// The client must ask, and call again.
@@ -98,31 +95,4 @@ fn read(result: ElicitResult) -> Option<bool> {
         ElicitationAction::Decline => Some(false),
         _ => None,
     }
-}
-
-/// The model's text is indented, so that none of it passes for ours.
-fn describe(call: &Call, decision: &Decision) -> String {
-    let indented = |text: &str| format!("    {}", visible(text).replace('\n', "\n    "));
-    let mut text = match &call.command {
-        Some(command) => format!("Run this command?\n\n{}\n", indented(command)),
-        None => {
-            format!("Allow {}?\n\n{}\n", call.tool, indented(call.path.as_deref().unwrap_or(".")))
-        }
-    };
-    for (label, part) in
-        [("Content", &call.content), ("Find", &call.search), ("Replace with", &call.replace)]
-    {
-        let Some(part) = part else { continue };
-        let shown = &part[..part.floor_char_boundary(MAX_SHOWN_BYTES)];
-        let _ = writeln!(text, "\n{label}:\n{}", indented(shown));
-        if shown.len() < part.len() {
-            let _ = writeln!(text, "and {} more bytes.", part.len() - shown.len());
-        }
-    }
-    let one_line = |text: &str| visible(text).replace('\n', "\\n");
-    let _ = write!(text, "\n{}", one_line(&decision.summary));
-    for finding in decision.findings.iter().filter(|finding| finding.verdict == Verdict::Ask) {
-        let _ = write!(text, "\n- {} ({})", one_line(&finding.message), one_line(&finding.rule));
-    }
-    text
 }

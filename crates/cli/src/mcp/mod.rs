@@ -1,6 +1,7 @@
 //! `shellvet mcp`: a session's tools over the Model Context Protocol, on standard input and output.
 
 mod approval;
+mod describe;
 mod progress;
 mod results;
 mod tools;

@@ -10,6 +10,7 @@ use serde_json::Value;
 use shellvet_policy::config::{OneOrMany, RuleConfig};
 use shellvet_policy::{RUN_COMMAND, Verdict};
 
+use super::claude_patterns::{command_rule, glob_regex};
 use super::{Imported, List, other_keys, srt, strings};
 use crate::hook::claude_folder;
 
@@ -209,52 +210,5 @@ impl Converter<'_> {
             }
         }
         Ok(())
-    }
-}
-
-/// `*` stands for any text. A final ` *` or `:*` also matches the bare command.
-fn command_rule(rule: RuleConfig, pattern: &str) -> Result<RuleConfig, &'static str> {
-    let prefix = pattern.strip_suffix(":*").or(pattern.strip_suffix(" *"));
-    let body = prefix.unwrap_or(pattern);
-    let is_allow = rule.behavior == Verdict::Allow;
-    let is_plain = |word: &str| {
-        word.starts_with(char::is_alphanumeric)
-            && word.chars().all(|c| c.is_alphanumeric() || "-_".contains(c))
-    };
-    if !is_allow && prefix.is_some() && body.split(' ').all(is_plain) {
-        let (command, matches) = (OneOrMany::One(body.to_owned()), vec![body.to_owned()]);
-        return Ok(RuleConfig { command, matches, ..rule });
-    }
-    let is_compound = body.contains(['|', '&', ';', '<', '>', '`']) || body.contains("$(");
-    if is_allow && is_compound {
-        return Err("an allow rule covers one simple command, without redirects");
-    }
-    let mut regex = String::from(if is_compound { r"(?s)(^|[\s;&|(])" } else { "(?s)^" });
-    for c in body.chars() {
-        match c {
-            '*' => regex += ".*",
-            ' ' if !is_allow => regex += r"\s+",
-            // Commands are also tried with their quotes taken off.
-            '"' | '\'' if !is_allow => regex += r#"["']?"#,
-            '-' | ' ' => regex.push(c),
-            _ => regex += &escape(c.encode_utf8(&mut [0; 4])),
-        }
-    }
-    regex += if prefix.is_some() || is_compound { r"(\s|$)" } else { "$" };
-    let regex = if body.contains('*') { &regex } else { &regex["(?s)".len()..] };
-    Ok(RuleConfig { content: Some(regex.to_owned()), ..rule })
-}
-
-/// A regex for the paths that `glob` matches, and for what lies below them.
-fn glob_regex(glob: &str) -> String {
-    let part = |name: &str| match name {
-        "**" => "(.*/)?".to_owned(),
-        _ => escape(name).replace(r"\*", "[^/]*").replace(r"\?", "[^/]") + "/",
-    };
-    let parts: String =
-        glob.trim_end_matches("/**").trim_end_matches('/').split('/').map(part).collect();
-    match parts.strip_suffix('/') {
-        Some(parts) if !parts.is_empty() => format!("{parts}(/|$)"),
-        _ => parts.trim_end_matches('/').to_owned(),
     }
 }

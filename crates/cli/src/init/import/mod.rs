@@ -1,6 +1,7 @@
 //! `init --from`: other tools' rules as shellvet's. What can't be carried over is listed.
 
 mod claude;
+mod claude_patterns;
 mod srt;
 
 use std::collections::BTreeMap;
