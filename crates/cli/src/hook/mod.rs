@@ -57,16 +57,19 @@ type Reader = fn(&Event) -> anyhow::Result<Request>;
 type Writer = fn(&Event, Answer) -> Option<Value>;
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    match args.host {
+        Host::Claude => respond(args, claude::request, claude::reply),
+        Host::Codex => respond(args, codex::request, codex::reply),
+        Host::Gemini => respond(args, gemini::request, gemini::reply),
+        Host::Cursor => respond(args, cursor::request, cursor::reply),
+    }
+}
+
+fn respond(args: Args, read: Reader, write: Writer) -> anyhow::Result<ExitCode> {
     std::panic::set_hook(Box::new(|panic| {
         let _ = writeln!(io::stderr(), "shellvet: the call is blocked, since the hook {panic}");
         process::exit(crate::BAD_INPUT.into());
     }));
-    let (read, write): (Reader, Writer) = match args.host {
-        Host::Claude => (claude::request, claude::reply),
-        Host::Codex => (codex::request, codex::reply),
-        Host::Gemini => (gemini::request, gemini::reply),
-        Host::Cursor => (cursor::request, cursor::reply),
-    };
     let event = read_event().context("can't read the hook's event")?;
     let request = read(&event).context("can't read the hook's event")?;
     let source = args.policy.map_or(PolicySource::Discover, PolicySource::File);
@@ -83,4 +86,31 @@ fn read_event() -> anyhow::Result<Event> {
     let length = io::stdin().take(MAX_EVENT_BYTES + 1).read_to_string(&mut text)?;
     ensure!(length as u64 <= MAX_EVENT_BYTES, "it is larger than 32 MiB");
     Ok(serde_json::from_str(text.trim_start_matches('\u{feff}'))?)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::env;
+    use std::io::Seek;
+    use std::process::Command;
+
+    use super::*;
+
+    /// It starts itself again, to be the hook that panics.
+    #[test]
+    fn a_panic_blocks_the_call() {
+        if env::var_os("IS_THE_HOOK").is_some() {
+            let args = Args { host: Host::Claude, mode: None, policy: None, workspace: None };
+            let _ = respond(args, |_| panic!("a fault"), claude::reply);
+            return;
+        }
+        let mut event = tempfile::tempfile().unwrap();
+        event.write_all(b"{}").and_then(|()| event.rewind()).unwrap();
+        let mut hook = Command::new(env::current_exe().unwrap());
+        hook.arg("a_panic_blocks_the_call").env("IS_THE_HOOK", "").stdin(event);
+        let output = hook.output().unwrap();
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        assert_eq!(output.status.code(), Some(2), "{stderr}");
+        assert!(stderr.contains("the call is blocked") && stderr.contains("a fault"), "{stderr}");
+    }
 }

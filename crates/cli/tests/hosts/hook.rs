@@ -201,15 +201,31 @@ fn the_projects_policy_holds_after_a_cd() {
 }
 
 #[test]
-fn a_bom_and_crlf_change_nothing() {
-    let scratch = scratch();
-    let input = json!({ "command": "terraform destroy # é" });
-    let event = event(&scratch, "claude PreToolUse", "Bash", input);
-    let clean = reply(&scratch, event.clone());
-    scratch.write(POLICY, format!("\u{feff}{}", RULES.replace('\n', "\r\n")));
-    let saved = format!("\u{feff}{:#}\n", event.1).replace('\n', "\r\n");
-    let output = feed(scratch.command(BINARY).args(["hook", "claude"]), saved);
-    assert_eq!(output.stdout.parse::<Value>().unwrap(), clean);
+fn a_bom_crlf_and_escaped_text_change_nothing() {
+    let json_rules =
+        json!({ "rules": [{ "behavior": "deny", "command": "déploie 本番", "message": "🚫" }] });
+    let toml_rules =
+        "# règles\n[[rules]]\nbehavior = 'deny'\ncommand = 'déploie 本番'\nmessage = '''\n🚫'''\n";
+    let saved = |text: &str| format!("\u{feff}\n{text}\n\n").replace('\n', "\r\n");
+    for (file, rules) in [
+        (POLICY, toml_rules),
+        ("app/shellvet.toml", toml_rules),
+        ("home/.config/shellvet/policy.json", &format!("{json_rules:#}")),
+    ] {
+        let scratch = Scratch::new();
+        for (name, tool) in SHELLS {
+            let (host, event) =
+                event(&scratch, name, tool, json!({ "command": "déploie 本番 # 😀" }));
+            scratch.write(file, rules);
+            let clean = reply(&scratch, (host, event.clone()));
+            assert!(clean.to_string().contains("`déploie 本番`: 🚫"), "{file} {name}: {clean}");
+            scratch.write(file, saved(rules));
+            let escaped =
+                format!("{event:#}").replace('é', r"\u00e9").replace('😀', r"\ud83d\ude00");
+            let output = feed(scratch.command(BINARY).args(["hook", host]), saved(&escaped));
+            assert_eq!(output.stdout.parse::<Value>().unwrap(), clean, "{file} {name}");
+        }
+    }
 }
 
 #[test]
