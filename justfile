@@ -88,4 +88,5 @@ wasm:
 
 package profile:
     node pkg/scripts/build.mjs target/{{ profile }}/shellvet
+    node pkg/scripts/notices.mjs
     npm run --silent build --workspace node-demo

@@ -13,9 +13,13 @@ WORKDIR /opt/shellvet
 COPY package.json package-lock.json ./
 COPY node-demo/package.json node-demo/
 COPY pkg/dist pkg/dist
-COPY pkg/platform/shellvet pkg/platform/
+COPY pkg/LICENSE-* pkg/
+COPY pkg/platform pkg/platform
 RUN npm ci --omit=dev --ignore-scripts && npm cache clean --force
 COPY node-demo/dist node-demo/dist
 
 USER node
+# The audit log, and the layers of previews, which can't lie on the image's own overlay.
+RUN mkdir -p /home/node/.local/state
+VOLUME /home/node/.local/state
 CMD ["node", "node-demo/dist/server/main.js"]

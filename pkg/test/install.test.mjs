@@ -119,6 +119,13 @@ test("ESM, CommonJS and the command line", () => {
   assert.equal(run(binary, "run", "--yes", "--workspace", scratch(), "echo hi"), "hi\n");
 });
 
+test("each package carries the notices of what it links in", () => {
+  const notices = (name) =>
+    readFileSync(join(app, "node_modules", name, "LICENSE-THIRD-PARTY"), "utf8");
+  assert.match(notices("shellvet"), /^tree-sitter-bash .*Max Brunsfeld/ms);
+  assert.match(notices(`@shellvet/linux-${process.arch}`), /^glibc .*LESSER GENERAL.*^tokio /ms);
+});
+
 test("strict TypeScript, with either version of the AI SDK", () => {
   const tsc = join(ROOT, "node_modules/typescript/bin/tsc");
   const flags = [
