@@ -13,7 +13,10 @@ export function sandboxedShell(box) {
     const output = [];
     for (const command of commands) {
       // A refused call is a result too, with the reason in `stderr`.
-      const { status, exitCode, stdout, stderr, violations } = await box.run({ command, timeout: timeoutMs });
+      const { status, exitCode, stdout, stderr, violations } = await box.run({
+        command,
+        timeout: timeoutMs,
+      });
       const blocked = violations.map(({ message, remedy }) => `\n${message} ${remedy}`);
       const outcome = status === "timedOut" ? { type: "timeout" } : { type: "exit", exitCode };
       output.push({ stdout, stderr: stderr + blocked.join(""), outcome });

@@ -2,12 +2,13 @@
 
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { readFileSync, symlinkSync } from "node:fs";
+import { symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 
 import { launchBrowser, openPage, serve } from "./support/browser.mjs";
 import { ROOT, scratch } from "./support/files.mjs";
+import { examples } from "./support/manual.mjs";
 
 /** What the examples leave to the reader. */
 const PRELUDE = `
@@ -15,32 +16,25 @@ const PRELUDE = `
   globalThis.model = modelThatCalls("runCommand", { command: "echo hello" });
   globalThis.askPerson = async () => true;`;
 
-function examples(page, language) {
-  const blocks = readFileSync(join(ROOT, page), "utf8").matchAll(/^```(\w*)\n(.*?)^```/gms);
-  return [...blocks].filter((block) => block[1] === language).map((block) => block[2]);
-}
-
 function project(files) {
   const folder = scratch(files);
   symlinkSync(join(ROOT, "node_modules"), join(folder, "node_modules"));
   return folder;
 }
 
-for (const page of ["README.md", "docs/node.md", "pkg/README.md"]) {
-  examples(page, "js").forEach((code, index) => {
-    test(`${page}, example ${index + 1}`, () => {
-      const folder = project({ "prelude.mjs": PRELUDE, "main.mjs": code });
-      const args = ["--import", join(folder, "prelude.mjs"), join(folder, "main.mjs")];
-      const printed = execFileSync(process.execPath, args, { cwd: scratch(), encoding: "utf8" });
-      assert.deepEqual(printed.trimEnd().split("\n"), code.match(/(?<=\); \/\/ ).*/g));
-    });
+for (const { place, code } of examples("js")) {
+  test(place, () => {
+    const folder = project({ "prelude.mjs": PRELUDE, "main.mjs": code });
+    const args = ["--import", join(folder, "prelude.mjs"), join(folder, "main.mjs")];
+    const printed = execFileSync(process.execPath, args, { cwd: scratch(), encoding: "utf8" });
+    assert.deepEqual(printed.trimEnd().split("\n"), code.match(/(?<=\); \/\/ ).*/g));
   });
 }
 
 test("docs/node.md, the card", async (t) => {
   const imports = { "shellvet/card": "/node_modules/shellvet/pkg/dist/esm/card/index.js" };
   const importMap = `<script type="importmap">${JSON.stringify({ imports })}</script>`;
-  const site = project({ "index.html": importMap + examples("docs/node.md", "html")[0] });
+  const site = project({ "index.html": importMap + examples("html")[0].code });
   const browser = await launchBrowser();
   const page = await openPage(t, browser, await serve(site));
   t.after(() => browser.close());

@@ -18,17 +18,32 @@ const RULES = [
 async function connect(t, mode, { answers, sandbox } = {}) {
   const workspace = scratch({ ".env": "TOKEN=dummy" });
   const policy = JSON.stringify({ mode: "workspace", rules: RULES, sandbox });
-  const args = ["mcp", "--workspace", workspace, "--policy", join(scratch({ "p.json": policy }), "p.json")];
+  const args = [
+    "mcp",
+    "--workspace",
+    workspace,
+    "--policy",
+    join(scratch({ "p.json": policy }), "p.json"),
+  ];
   const capabilities = answers ? { elicitation: {} } : {};
-  const client = new Client({ name: "test", version: "1" }, { capabilities, versionNegotiation: { mode } });
+  const client = new Client(
+    { name: "test", version: "1" },
+    { capabilities, versionNegotiation: { mode } },
+  );
   const questions = [];
   if (answers) {
-    client.setRequestHandler("elicitation/create", ({ params }) => answers[questions.push(params.message) - 1]);
+    client.setRequestHandler(
+      "elicitation/create",
+      ({ params }) => answers[questions.push(params.message) - 1],
+    );
   }
   await client.connect(new StdioClientTransport({ command: BINARY, args }));
   t.after(() => client.close());
   const call = async (name, input, options) => {
-    const { content, structuredContent, isError } = await client.callTool({ name, arguments: input }, options);
+    const { content, structuredContent, isError } = await client.callTool(
+      { name, arguments: input },
+      options,
+    );
     return { ...structuredContent, text: content[0].text, isError };
   };
   const run = (command, options) => call("runCommand", { command }, options);
@@ -39,7 +54,9 @@ for (const mode of ["legacy", { pin: "2026-07-28" }]) {
   describe(`MCP, protocol ${mode.pin ?? mode}`, { timeout: 120_000 }, () => {
     test("every tool describes each of its fields", async (t) => {
       const { tools } = await (await connect(t, mode)).client.listTools();
-      const fields = Object.fromEntries(tools.map((tool) => [tool.name, Object.keys(tool.inputSchema.properties).sort().join(" ")]));
+      const fields = Object.fromEntries(
+        tools.map((tool) => [tool.name, Object.keys(tool.inputSchema.properties).sort().join(" ")]),
+      );
       assert.deepEqual(fields, {
         runCommand: "command description hosts runInBackground timeout",
         readFile: "length offset path",
@@ -59,12 +76,19 @@ for (const mode of ["legacy", { pin: "2026-07-28" }]) {
       assert.equal((await call("readFile", { path: "é.txt" })).text, "1 $(two)");
       assert.match((await call("listDirectory", { path: "." })).text, /é\.txt/);
       const failed = await run("cat é.txt; exit 3");
-      assert.deepEqual([failed.text, failed.exitCode, failed.isError], ["1 $(two)\n[Exit code 3.]", 3, true]);
+      assert.deepEqual(
+        [failed.text, failed.exitCode, failed.isError],
+        ["1 $(two)\n[Exit code 3.]", 3, true],
+      );
 
       await call("writeFile", { path: "script.sh", content: "cat .env; echo x > new.pem; true" });
       const blocked = await run("bash script.sh");
       assert.doesNotMatch(blocked.text, /dummy/);
-      assert.ok(blocked.violations.some(({ target, remedy }) => target.endsWith("new.pem") && blocked.text.includes(remedy)));
+      assert.ok(
+        blocked.violations.some(
+          ({ target, remedy }) => target.endsWith("new.pem") && blocked.text.includes(remedy),
+        ),
+      );
       assert.equal(readFileSync(join(workspace, ".env"), "utf8"), "TOKEN=dummy");
     });
 
@@ -90,13 +114,34 @@ for (const mode of ["legacy", { pin: "2026-07-28" }]) {
     });
 
     test("only a yes runs a call, once, and a no is remembered", async (t) => {
-      const answers = [YES, { action: "cancel" }, { action: "accept", content: { approve: false } }, { action: "decline" }];
+      const answers = [
+        YES,
+        { action: "cancel" },
+        { action: "accept", content: { approve: false } },
+        { action: "decline" },
+      ];
       const { run, questions, files } = await connect(t, mode, { answers });
       const refusals = [];
-      for (const command of ["touch a", "touch a", "touch b", "touch c", "touch  'b'", "mkdir d", "ls"]) {
+      for (const command of [
+        "touch a",
+        "touch a",
+        "touch b",
+        "touch c",
+        "touch  'b'",
+        "mkdir d",
+        "ls",
+      ]) {
         refusals.push((await run(command)).refusal);
       }
-      assert.deepEqual(refusals, [undefined, "needsApproval", "rejected", "rejected", "rejected", "denied", undefined]);
+      assert.deepEqual(refusals, [
+        undefined,
+        "needsApproval",
+        "rejected",
+        "rejected",
+        "rejected",
+        "denied",
+        undefined,
+      ]);
       assert.equal(questions.length, 4);
       assert.match(questions[0], /touch a/);
       assert.deepEqual(files(), [".env", "a"]);
@@ -106,17 +151,28 @@ for (const mode of ["legacy", { pin: "2026-07-28" }]) {
       const { run } = await connect(t, mode);
       const controller = new AbortController();
       const onprogress = ({ message }) => message?.includes("held") && controller.abort();
-      await assert.rejects(run("flock /tmp/lock sh -c 'echo held; sleep 600'", { onprogress, signal: controller.signal }));
+      await assert.rejects(
+        run("flock /tmp/lock sh -c 'echo held; sleep 600'", {
+          onprogress,
+          signal: controller.signal,
+        }),
+      );
       assert.ok(controller.signal.aborted);
       assert.equal((await run("flock /tmp/lock echo free")).stdout, "free\n");
     });
 
     test("a background job is listed, read and stopped", async (t) => {
       const { call } = await connect(t, mode);
-      const { job } = await call("runCommand", { command: "echo up; sleep 600", runInBackground: true });
+      const { job } = await call("runCommand", {
+        command: "echo up; sleep 600",
+        runInBackground: true,
+      });
       assert.equal((await call("jobOutput", { job, wait: 50_000 })).stdout, "up\n");
       await call("stopJob", { job });
-      assert.deepEqual((await call("listJobs", {})).jobs.map(({ id, status }) => [id, status]), [[job, "cancelled"]]);
+      assert.deepEqual(
+        (await call("listJobs", {})).jobs.map(({ id, status }) => [id, status]),
+        [[job, "cancelled"]],
+      );
     });
   });
 }

@@ -10,8 +10,17 @@ process.env.SHELLVET_BINARY = BINARY;
 
 test("the OpenAI Agents SDK's shell tool runs in the sandbox", async (t) => {
   const workspace = scratch();
-  const rules = ["deny", "ask"].map((behavior) => ({ behavior, command: `touch ${behavior}`, message: "by rule" }));
-  const box = await Sandbox.open({ workspace, mode: "workspace", policy: { rules }, onAsk: () => true });
+  const rules = ["deny", "ask"].map((behavior) => ({
+    behavior,
+    command: `touch ${behavior}`,
+    message: "by rule",
+  }));
+  const box = await Sandbox.open({
+    workspace,
+    mode: "workspace",
+    policy: { rules },
+    onAsk: () => true,
+  });
   t.after(() => box.close());
 
   let told;
@@ -20,7 +29,12 @@ test("the OpenAI Agents SDK's shell tool runs in the sandbox", async (t) => {
       told = input.find?.((item) => item.type === "shell_call_output")?.output;
       const commands = ["echo hi", "touch deny", "touch ask"];
       const item = told
-        ? { type: "message", role: "assistant", status: "completed", content: [{ type: "output_text", text: "done" }] }
+        ? {
+            type: "message",
+            role: "assistant",
+            status: "completed",
+            content: [{ type: "output_text", text: "done" }],
+          }
         : { type: "shell_call", callId: "1", status: "completed", action: { commands } };
       return { usage: new Usage(), output: [item] };
     },
@@ -28,7 +42,10 @@ test("the OpenAI Agents SDK's shell tool runs in the sandbox", async (t) => {
   const agent = new Agent({ name: "coder", model, tools: [sandboxedShell(box)] });
   await new Runner({ tracingDisabled: true }).run(agent, "go");
 
-  assert.deepEqual(told.map(({ outcome }) => outcome.exitCode), [0, 126, 0]);
+  assert.deepEqual(
+    told.map(({ outcome }) => outcome.exitCode),
+    [0, 126, 0],
+  );
   assert.equal(told[0].stdout, "hi\n");
   assert.match(told[1].stderr, /by rule/);
   assert.deepEqual(readdirSync(workspace), ["ask"]);

@@ -37,7 +37,15 @@ async function claude(options) {
     ANTHROPIC_API_KEY: "unused",
     CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1",
   };
-  const messages = query({ prompt: "go", options: { env, permissionMode: "bypassPermissions", allowDangerouslySkipPermissions: true, ...options } });
+  const messages = query({
+    prompt: "go",
+    options: {
+      env,
+      permissionMode: "bypassPermissions",
+      allowDangerouslySkipPermissions: true,
+      ...options,
+    },
+  });
   for await (const message of messages) assert.ok(!message.is_error, message.result);
 }
 
@@ -59,7 +67,12 @@ const HOSTS = {
       model_providers.loopback = { name = "loopback", base_url = "${url}", wire_api = "responses" }`;
     install("codex", ".codex/config.toml", settings);
     // Otherwise a person must trust the new hook at Codex's prompt.
-    return start("codex", ["exec", "--skip-git-repo-check", "--dangerously-bypass-hook-trust", "go"]);
+    return start("codex", [
+      "exec",
+      "--skip-git-repo-check",
+      "--dangerously-bypass-hook-trust",
+      "go",
+    ]);
   },
   gemini() {
     const settings = {

@@ -15,30 +15,54 @@ const APIS = {
       {
         type: "response.output_item.done",
         item: command
-          ? { type: "function_call", call_id: id, name: "exec_command", arguments: JSON.stringify({ cmd: command, workdir }) }
-          : { type: "message", id, role: "assistant", content: [{ type: "output_text", text: "done" }] },
+          ? {
+              type: "function_call",
+              call_id: id,
+              name: "exec_command",
+              arguments: JSON.stringify({ cmd: command, workdir }),
+            }
+          : {
+              type: "message",
+              id,
+              role: "assistant",
+              content: [{ type: "output_text", text: "done" }],
+            },
       },
       { type: "response.completed", response: { id } },
     ],
   },
   ":streamGenerateContent": {
-    results: (body) => body.contents.flatMap((turn) => turn.parts).filter((part) => part.functionResponse),
+    results: (body) =>
+      body.contents.flatMap((turn) => turn.parts).filter((part) => part.functionResponse),
     events: (command) => {
-      const part = command ? { functionCall: { name: "run_shell_command", args: { command } } } : { text: "done" };
-      return [{ candidates: [{ content: { role: "model", parts: [part] }, finishReason: "STOP" }] }];
+      const part = command
+        ? { functionCall: { name: "run_shell_command", args: { command } } }
+        : { text: "done" };
+      return [
+        { candidates: [{ content: { role: "model", parts: [part] }, finishReason: "STOP" }] },
+      ];
     },
   },
   "/messages": {
-    results: (body) => body.messages.flatMap((turn) => turn.content).filter((part) => part.type === "tool_result"),
+    results: (body) =>
+      body.messages.flatMap((turn) => turn.content).filter((part) => part.type === "tool_result"),
     events: (command, id) => [
       {
         type: "message_start",
-        message: { id, role: "assistant", model: "stand-in", content: [], usage: { input_tokens: 1, output_tokens: 1 } },
+        message: {
+          id,
+          role: "assistant",
+          model: "stand-in",
+          content: [],
+          usage: { input_tokens: 1, output_tokens: 1 },
+        },
       },
       {
         type: "content_block_start",
         index: 0,
-        content_block: command ? { type: "tool_use", id, name: "Bash", input: {} } : { type: "text", text: "" },
+        content_block: command
+          ? { type: "tool_use", id, name: "Bash", input: {} }
+          : { type: "text", text: "" },
       },
       {
         type: "content_block_delta",
@@ -48,7 +72,11 @@ const APIS = {
           : { type: "text_delta", text: "done" },
       },
       { type: "content_block_stop", index: 0 },
-      { type: "message_delta", delta: { stop_reason: command ? "tool_use" : "end_turn" }, usage: { output_tokens: 1 } },
+      {
+        type: "message_delta",
+        delta: { stop_reason: command ? "tool_use" : "end_turn" },
+        usage: { output_tokens: 1 },
+      },
       { type: "message_stop" },
     ],
   },
@@ -65,7 +93,9 @@ export async function serveModel(commands) {
     results.forEach((result, index) => (told[index] = JSON.stringify(result)));
     response.writeHead(200, { "content-type": "text/event-stream" });
     for (const event of api.events(commands[results.length], `call_${results.length}`)) {
-      response.write(`${event.type ? `event: ${event.type}\n` : ""}data: ${JSON.stringify(event)}\n\n`);
+      response.write(
+        `${event.type ? `event: ${event.type}\n` : ""}data: ${JSON.stringify(event)}\n\n`,
+      );
     }
     response.end();
   });

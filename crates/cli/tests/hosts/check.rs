@@ -96,18 +96,3 @@ fn the_rule_reference_is_current() {
         "run: cargo run -- rules --markdown > docs/rules.md"
     );
 }
-
-#[test]
-fn the_policies_in_the_manual_load() {
-    let scratch = Scratch::new();
-    let mut loaded = 0;
-    for page in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs")).unwrap() {
-        let text = std::fs::read_to_string(page.unwrap().path()).unwrap_or_default();
-        for block in text.split("```toml\n").skip(1) {
-            scratch.write(POLICY, block.split("```").next().unwrap());
-            scratch.succeed(&["rules", "test"]);
-            loaded += 1;
-        }
-    }
-    assert!(loaded >= 2);
-}
