@@ -2,13 +2,14 @@
 
 import { init, Policy } from "../browser.js";
 import type { Call, Config, Context, Decision, RunResult } from "../generated/types.js";
+import { actionsView, type CardAnswer, type PreviewState } from "./actions-view.js";
 import { previewView, proposalView } from "./changes-view.js";
-import { alwaysAllowView, callView, findingsView, grantView, reasons } from "./decision-view.js";
+import { callView, findingsView, grantView, reasons } from "./decision-view.js";
 import { element, type Child } from "./dom.js";
+import { isPlainEdit, isPreviewable } from "./previewable.js";
 import { STYLES } from "./styles.js";
 
-/** `dismiss` closes the card of a call that can't be approved. */
-export type CardAnswer = "approve" | "always" | "reject" | "dismiss";
+export type { CardAnswer };
 
 export interface AnswerDetail {
   answer: CardAnswer;
@@ -28,19 +29,6 @@ const ANSWERS: Record<CardAnswer, string> = {
 const messageOf = (error: unknown): string =>
   error instanceof Error ? error.message : String(error);
 const same = (a: unknown, b: unknown): boolean => JSON.stringify(a) === JSON.stringify(b);
-
-/** A preview has no network, so it shows the truth only for a call that needs none. */
-function isPreviewable(call: Call, { verdict, grant, effects }: Decision): boolean {
-  const isLocal = !effects.includes("network") && !grant.unsandboxed && !call.runInBackground;
-  return verdict !== "deny" && grant.write && isLocal;
-}
-
-/** An edit that runs no unread code is previewed without waiting to be asked. */
-function isPlainEdit(call: Call, { effects, commands }: Decision): boolean {
-  const edits = call.command == null || commands.some(({ argv }) => argv[0] === "sed");
-  const onlyFiles = effects.every((effect) => effect === "read" || effect === "write");
-  return edits && onlyFiles && effects.includes("write");
-}
 
 /** Lets a server-side render import this module. */
 const Base = globalThis.HTMLElement ?? class {};
@@ -224,6 +212,12 @@ export class ShellvetCard extends Base {
     return this.#isOpen && this.#previewer !== undefined && isPreviewable(call, decision);
   }
 
+  #previewState(call: Call, decision: Decision): PreviewState | undefined {
+    if (this.#preview === "running") return "running";
+    if (this.#previewId) return "shown";
+    return this.#mayPreview(call, decision) ? "offered" : undefined;
+  }
+
   async #startPreview(call: Call): Promise<void> {
     this.#preview = "running";
     let preview;
@@ -248,30 +242,18 @@ export class ShellvetCard extends Base {
 
   #actions(call: Call, decision?: Decision): Child[] {
     if (!this.#isOpen) return [];
-    const button = (id: string, label: string, act: () => void): HTMLButtonElement => {
-      const result = element("button", { type: "button", id, part: "button" }, label);
-      // A button of an earlier render must not answer for what has been set since.
-      result.addEventListener("click", () => void (this.#isStale || act()));
-      return result;
+    // A button of an earlier render must not answer for what has been set since.
+    const whileCurrent = (act: () => void): void => void (this.#isStale || act());
+    const preview = (): void => {
+      void this.#startPreview(call);
+      this.#update();
     };
-    const answering = (answer: CardAnswer, label: string) =>
-      button(answer, label, () => this.#give({ answer, call, preview: this.#previewId }));
-    const row = (...buttons: Child[]) => element("div", { class: "actions" }, buttons);
-
-    if (!decision || decision.verdict === "deny") return [row(answering("dismiss", "Dismiss"))];
-    const reject = answering("reject", "Reject");
-    if (this.#preview === "running") return [row(reject)];
-    const approve = answering("approve", this.#previewId ? "Approve these changes" : "Approve");
-    const always = Boolean(decision.alwaysAllow?.length) && answering("always", "Always allow");
-    if (always) always.setAttribute("aria-describedby", "covers");
-    const preview =
-      this.#mayPreview(call, decision) &&
-      !this.#previewId &&
-      button("preview", "Preview changes", () => {
-        void this.#startPreview(call);
-        this.#update();
-      });
-    return [row(approve, reject, always, preview), always && alwaysAllowView(decision)];
+    return actionsView(decision, {
+      preview: decision && this.#previewState(call, decision),
+      onAnswer: (answer) =>
+        whileCurrent(() => this.#give({ answer, call, preview: this.#previewId })),
+      onPreview: () => whileCurrent(preview),
+    });
   }
 
   #give(detail: AnswerDetail): void {

@@ -1,0 +1,16 @@
+// Which calls the card offers a preview of.
+
+import type { Call, Decision } from "../generated/types.js";
+
+/** A preview has no network, so it shows the truth only for a call that needs none. */
+export function isPreviewable(call: Call, { verdict, grant, effects }: Decision): boolean {
+  const isLocal = !effects.includes("network") && !grant.unsandboxed && !call.runInBackground;
+  return verdict !== "deny" && grant.write && isLocal;
+}
+
+/** An edit that runs no unread code is previewed without waiting to be asked. */
+export function isPlainEdit(call: Call, { effects, commands }: Decision): boolean {
+  const edits = call.command == null || commands.some(({ argv }) => argv[0] === "sed");
+  const onlyFiles = effects.every((effect) => effect === "read" || effect === "write");
+  return edits && onlyFiles && effects.includes("write");
+}
