@@ -79,6 +79,7 @@ pub fn undo(args: UndoArgs) -> anyhow::Result<ExitCode> {
 
 async fn execute(args: Args) -> anyhow::Result<u8> {
     let session = Session::open(args.options.load()?)?;
+    session.start_early().await;
     let mut interruptions = Interruptions::catch()?;
     let call = Call {
         timeout: args.timeout,

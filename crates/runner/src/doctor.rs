@@ -37,7 +37,7 @@ pub async fn examine(setup: Setup) -> io::Result<Vec<Probe>> {
     let workspace = setup.context.workspace.unwrap_or_default();
     let (state, config) = (State::open(&workspace)?, setup.policy.config().sandbox.clone());
     let site = Site { workspace, home: setup.context.home, config, policy_file: setup.file, state };
-    let layout = Layout::plan(&site)?;
+    let layout = Layout::of_writable(&site)?;
     let mut probes =
         vec![probe("kernel", true, kernel()), probe("bubblewrap", true, bubblewrap(&layout))];
     if probes.iter().any(|probe| !probe.ok) {

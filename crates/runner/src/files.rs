@@ -6,8 +6,10 @@ use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use rustix::fs::{MemfdFlags, memfd_create};
+use rustix::fs::{CWD, MemfdFlags, Mode, OFlags, ResolveFlags, memfd_create, openat2};
+use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
+use shellvet_policy::paths::below;
 
 /// Differs once a file has been changed or replaced. No program can set a change time.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -32,12 +34,6 @@ impl Stamp {
     }
 }
 
-/// The part of `path` below `folder`: empty for the folder itself, `None` outside it.
-pub fn below<'p>(folder: &str, path: &'p str) -> Option<&'p str> {
-    let rest = path.strip_prefix(folder.trim_end_matches('/'))?;
-    if rest.is_empty() { Some(rest) } else { rest.strip_prefix('/') }
-}
-
 pub fn is_within(folder: &str, path: &str) -> bool {
     below(folder, path).is_some()
 }
@@ -49,6 +45,9 @@ pub fn real_path(path: impl AsRef<Path>) -> Option<String> {
 
 /// Where `path` leads, even if nothing is there yet, and the symlinks on the way with their targets.
 pub fn trace(path: &Path) -> (PathBuf, Vec<(PathBuf, PathBuf)>) {
+    if is_plain(path) {
+        return (path.components().collect(), Vec::new());
+    }
     let parts = |path: &Path| path.iter().rev().map(ToOwned::to_owned).collect::<Vec<_>>();
     let (mut reached, mut links, mut rest) = (PathBuf::new(), Vec::new(), parts(path));
     while let Some(part) = rest.pop() {
@@ -66,12 +65,20 @@ pub fn trace(path: &Path) -> (PathBuf, Vec<(PathBuf, PathBuf)>) {
     (reached, links)
 }
 
+/// Whether the absolute `path` has no `..`, and no symlink in as much of it as exists.
+fn is_plain(path: &Path) -> bool {
+    let (flags, exactly) = (OFlags::PATH | OFlags::CLOEXEC, ResolveFlags::NO_SYMLINKS);
+    path.is_absolute()
+        && path.iter().all(|part| part != "..")
+        && matches!(openat2(CWD, path, flags, Mode::empty(), exactly), Ok(_) | Err(Errno::NOENT))
+}
+
 /// Reads a regular file of at most `limit` bytes. A command may have put a pipe in its place.
 pub fn read_regular(path: impl AsRef<Path>, limit: u64) -> io::Result<Vec<u8>> {
     let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path)?;
     let metadata = file.metadata()?;
     if metadata.is_dir() {
-        return Err(rustix::io::Errno::ISDIR.into());
+        return Err(Errno::ISDIR.into());
     } else if !metadata.is_file() {
         return Err(io::Error::other("it is not a regular file"));
     } else if metadata.len() > limit {

@@ -2,10 +2,10 @@
 
 use std::borrow::Cow;
 
-use shellvet_policy::paths::PathRules;
 use shellvet_policy::paths::names::{self, Protected};
+use shellvet_policy::paths::{PathRules, below};
 
-use crate::files::{below, is_within};
+use crate::files::is_within;
 use crate::protocol::{Violation, ViolationKind};
 use crate::wire::{Root, Rules};
 
@@ -69,7 +69,7 @@ impl Guard {
             // Git makes the folder of hooks in every new repository.
             Some(Protected::GitHook) if is_folder && name == "hooks" => {}
             Some(Protected::GitConfig) if is_folder => {}
-            Some(_) if is_reopened(guarded_start(path, &relative)) => return None,
+            Some(_) if is_reopened(names::protected_start(path, &relative)) => return None,
             Some(Protected::GitConfig) if name == "commondir" => return Some(Reason::GitLink),
             Some(kind) => return Some(Reason::Name(kind)),
             None if name == ".git" && !is_folder => return Some(Reason::GitLink),
@@ -158,11 +158,4 @@ pub fn hidden(target: &str) -> Violation {
         remedy: "Do without it. The user can add it to sandbox.filesystem.allowRead, unless denyRead names it."
             .to_owned(),
     }
-}
-
-/// The shortest start of `path` that is protected, such as the `.vscode` of `.vscode/tasks.json`.
-fn guarded_start<'p>(path: &'p str, relative: &str) -> &'p str {
-    let mut ends = relative.match_indices('/').map(|(at, _)| at);
-    let end = ends.find(|&end| names::protection(&relative[..end]).is_some());
-    &path[..path.len().saturating_sub(relative.len() - end.unwrap_or(relative.len()))]
 }

@@ -6,7 +6,9 @@ use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
 use std::{io, mem, ptr};
 
 use libc::{c_int, c_long};
+use rustix::fs::CWD;
 use rustix::io::{Errno, Result};
+use rustix::mount::MountAttrFlags;
 use rustix::path::Arg;
 use rustix::process::Pid;
 
@@ -22,11 +24,6 @@ pub fn fork(namespaces: c_int) -> Result<Option<Pid>> {
     // SAFETY: with no stack and no shared memory, clone is fork, and with one thread no lock is held.
     let pid = unsafe { libc::syscall(libc::SYS_clone, namespaces | libc::SIGCHLD, 0, 0, 0, 0) };
     Ok(Pid::from_raw(checked(pid)? as i32))
-}
-
-pub fn unshare(namespaces: c_int) -> Result<()> {
-    // SAFETY: the descriptor table stays shared, so every `OwnedFd` stays valid.
-    checked(unsafe { libc::unshare(namespaces & !libc::CLONE_FILES) }).map(drop)
 }
 
 /// Ends a forked process without running its parent's clean-up.
@@ -57,17 +54,28 @@ pub fn close_inherited() -> Result<()> {
 
 /// Makes the mount at `path` read-only, and with `deep` every mount below it.
 pub fn seal_mount(path: impl Arg, deep: bool) -> Result<()> {
-    const MOUNT_ATTR_RDONLY: u64 = 1;
-    // struct mount_attr: what to set, what to clear, propagation, user namespace.
-    let change = [MOUNT_ATTR_RDONLY, 0, 0, 0];
     let flags = if deep { libc::AT_RECURSIVE } else { 0 };
+    set_mount_flags(CWD, path, flags, MountAttrFlags::MOUNT_ATTR_RDONLY)
+}
+
+/// Sets `limits` on every mount of `tree`.
+pub fn limit_tree(tree: BorrowedFd, limits: MountAttrFlags) -> Result<()> {
+    set_mount_flags(tree, "", libc::AT_RECURSIVE | libc::AT_EMPTY_PATH, limits)
+}
+
+fn set_mount_flags(
+    from: BorrowedFd,
+    path: impl Arg,
+    how: c_int,
+    set: MountAttrFlags,
+) -> Result<()> {
+    // struct mount_attr: what to set, what to clear, propagation, user namespace.
+    let change = [u64::from(set.bits()), 0, 0, 0];
     path.into_with_c_str(|path| {
-        let (path, size) = (path.as_ptr(), size_of_val(&change));
+        let (from, path, size) = (from.as_raw_fd(), path.as_ptr(), size_of_val(&change));
         // SAFETY: both pointers outlive the call, and the size is that of `change`.
-        checked(unsafe {
-            libc::syscall(libc::SYS_mount_setattr, libc::AT_FDCWD, path, flags, &change, size)
-        })
-        .map(drop)
+        checked(unsafe { libc::syscall(libc::SYS_mount_setattr, from, path, how, &change, size) })
+            .map(drop)
     })
 }
 

@@ -27,8 +27,8 @@ pub struct Rules {
     pub scratchpad: String,
     /// What a write grant makes writable.
     pub writable: Vec<Root>,
-    /// Empty mounts that stand in for hidden folders.
-    pub blanks: Vec<String>,
+    /// What the session's root holds besides /dev and /proc, in the order of making.
+    pub root: Vec<(OsString, Entry)>,
     pub filesystem: FilesystemConfig,
     pub limits: ResourceLimits,
     /// The ports of the host's loopback that the policy names; `None` for all of them.
@@ -37,6 +37,19 @@ pub struct Rules {
     pub git: Option<String>,
     /// The name in the work folder of this workspace's ledger of git objects.
     pub ledger: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Entry {
+    /// A file or folder of the host's, by a path without symlinks.
+    Host {
+        source: OsString,
+        writable: bool,
+    },
+    /// An empty mount that stands in for a hidden folder.
+    Blank,
+    Folder,
+    Link(OsString),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -48,7 +61,7 @@ pub struct Root {
 #[derive(Serialize, Deserialize)]
 pub enum ToKeeper {
     /// Comes with the channel of a new supervisor.
-    Spawn,
+    Spawn { own_network: bool },
     /// Comes with a channel on which to send an IPv4 and an IPv6 socket of the session's network.
     Sockets,
 }

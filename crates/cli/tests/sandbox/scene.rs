@@ -183,13 +183,20 @@ impl Scene {
         fs::read_to_string(self.workspace.join(path)).unwrap()
     }
 
-    /// The processes whose command line names this scene: bubblewrap's, and scripts.
+    /// The processes whose command line names this scene, and the bubblewraps that started in it.
     pub fn processes(&self) -> Vec<(u32, String)> {
         let entries = fs::read_dir("/proc").unwrap().flatten();
         let pids = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
         let lines = pids
             .filter_map(|pid| Some((pid, text(&fs::read(format!("/proc/{pid}/cmdline")).ok()?))));
-        lines.filter(|(_, line)| line.contains(self.root.to_str().unwrap())).collect()
+        let started_here = |pid: &u32| {
+            fs::read_link(format!("/proc/{pid}/cwd")).is_ok_and(|it| it.starts_with(&self.root))
+        };
+        let is_ours = |(pid, line): &(u32, String)| {
+            line.contains(self.root.to_str().unwrap())
+                || line.contains("bwrap") && started_here(pid)
+        };
+        lines.filter(is_ours).collect()
     }
 }
 

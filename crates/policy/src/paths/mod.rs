@@ -4,5 +4,4 @@ pub mod git;
 pub mod names;
 mod pattern;
 
-pub(crate) use self::pattern::below;
-pub use self::pattern::{PathPattern, PathRules, normalize};
+pub use self::pattern::{PathPattern, PathRules, below, normalize};

@@ -157,6 +157,16 @@ pub fn protection(path: &str) -> Option<Protected> {
     }
 }
 
+/// The shortest start of the protected `path` that is itself protected, such as the `.vscode` of
+/// `.vscode/tasks.json`. `relative` is the end of it that counts, as for [`protection`].
+pub fn protected_start<'p>(path: &'p str, relative: &str) -> &'p str {
+    // Each look costs as much as the start is long.
+    let mut ends = relative.match_indices('/').map(|(at, _)| at).take(64);
+    let end = ends.find(|&end| relative.get(..end).and_then(protection).is_some());
+    let cut = relative.len() - end.unwrap_or(relative.len());
+    path.get(..path.len().saturating_sub(cut)).unwrap_or(path)
+}
+
 /// Build output holds test keys, and packages ship start-up files and editor settings too.
 fn is_shipped(path: &str) -> bool {
     let Some((folders, name)) = path.rsplit_once('/').filter(|_| !path.starts_with('/')) else {

@@ -89,7 +89,7 @@ impl PathPattern {
 }
 
 /// The part of `path` below `folder`: empty for the folder itself, `None` outside it.
-pub(crate) fn below<'p>(folder: &str, path: &'p str) -> Option<&'p str> {
+pub fn below<'p>(folder: &str, path: &'p str) -> Option<&'p str> {
     let rest = path.strip_prefix(folder.trim_end_matches('/'))?;
     if rest.is_empty() { Some(rest) } else { rest.strip_prefix('/') }
 }

@@ -7,7 +7,6 @@ use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::MetadataExt;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use rustix::fs::{self, AtFlags, CWD, FileType, Mode, OFlags, Stat};
 use rustix::io::{Errno, Result};
@@ -21,12 +20,11 @@ use super::resolve::{Found, Place, Resolver, by_descriptor, kind};
 use super::staging::Staging;
 use super::supervisor::Reporter;
 use super::syscalls::{At, Change, Subject, Syscall};
+use super::umask::Umasks;
 use crate::guard::{Guard, Reason};
 use crate::sys::Listener;
 use crate::wire::{Report, Rules, Start, View};
 
-/// Short enough that a thread id is not reused within it.
-const UMASK_LIFETIME: Duration = Duration::from_millis(10);
 /// On the host, such a file would run with the runner's rights.
 pub const SET_ID: Mode = Mode::SUID.union(Mode::SGID);
 
@@ -61,8 +59,7 @@ pub struct Warden<'a> {
     pub(super) write: bool,
     pub(super) mode: shellvet_policy::Mode,
     descriptors: OwnedFd,
-    /// The caller whose mask this process has, and since when.
-    umask: Option<(Caller, Instant)>,
+    umasks: Umasks,
     /// The device and inode of each protected file that has other names.
     aliased: OnceCell<HashSet<(u64, u64)>>,
 }
@@ -95,7 +92,7 @@ impl<'a> Warden<'a> {
             write: start.write,
             mode: start.mode,
             descriptors: File::open("/proc/self/fd")?.into(),
-            umask: None,
+            umasks: Umasks::inherited(),
             aliased: OnceCell::new(),
         })
     }
@@ -105,8 +102,8 @@ impl<'a> Warden<'a> {
         match syscall {
             Syscall::Open { at, flags, mode } => return self.open(id, &at, flags, mode - SET_ID),
             Syscall::Connect { socket, address } => return self.connect(socket, &address),
-            Syscall::Umask => {
-                self.umask = None;
+            Syscall::Umask(mask) => {
+                self.umasks.note(mask);
                 return Ok(Done::Resume);
             }
             Syscall::MakeFolder { at, mode } => self.make_folder(&at, mode),
@@ -282,14 +279,7 @@ impl<'a> Warden<'a> {
     }
 
     pub(super) fn adopt_umask(&mut self) -> Result<()> {
-        let is_fresh = |(caller, since): (Caller, Instant)| {
-            caller == self.caller && since.elapsed() < UMASK_LIFETIME
-        };
-        if !self.umask.is_some_and(is_fresh) {
-            rustix::process::umask(self.caller.umask()?);
-            self.umask = Some((self.caller, Instant::now()));
-        }
-        Ok(())
+        self.umasks.adopt(self.caller)
     }
 }
 

@@ -12,9 +12,9 @@ use std::time::UNIX_EPOCH;
 
 use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, fstat, openat2};
 use rustix::io::Errno;
-use rustix::mount::{self, MoveMountFlags, move_mount, open_tree};
+use rustix::mount::{self, open_tree};
 
-use super::mounts::{COPY, PLAIN};
+use super::mounts::{COPY, PLAIN, attach};
 use super::resolve::by_descriptor;
 use crate::files::During;
 use crate::sys;
@@ -91,10 +91,7 @@ impl Covers {
             make(&self.path(&name), mask.cover)?;
             self.shared.insert(mask.cover, name.clone());
         }
-        let copy = open_tree(CWD, Path::new(RUN_FOLDER).join(name), COPY)?;
-        let both =
-            MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH | MoveMountFlags::MOVE_MOUNT_T_EMPTY_PATH;
-        Ok(move_mount(copy, "", target, "", both)?)
+        attach(open_tree(CWD, Path::new(RUN_FOLDER).join(name), COPY)?, target)
     }
 
     fn path(&self, name: &str) -> PathBuf {

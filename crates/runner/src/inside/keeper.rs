@@ -1,4 +1,4 @@
-//! The first process in bubblewrap. It holds the session's network and scratchpad.
+//! The first process in bubblewrap. It holds the session's root, network and scratchpad.
 
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
@@ -7,7 +7,8 @@ use rustix::net::{AddressFamily, SocketType, socket};
 use rustix::process::{DumpableBehavior, set_dumpable_behavior};
 use rustix::thread::{self, CapabilitySet, CapabilitySets};
 
-use super::{mounts, supervisor};
+use super::root::Unfinished;
+use super::supervisor;
 use crate::channel::Channel;
 use crate::files::During;
 use crate::sys;
@@ -17,22 +18,26 @@ const NAMESPACES: i32 = libc::CLONE_NEWNS | libc::CLONE_NEWPID | libc::CLONE_NEW
 
 /// Serves the runner until it goes away, which ends every process in the sandbox.
 pub fn run(runner: Channel) -> io::Result<()> {
+    let root = Unfinished::begin()?;
     let Some((rules, _)) = runner.receive::<Rules>()? else { return Ok(()) };
-    mounts::finish_session(&rules)?;
+    root.finish(&rules)?;
     withhold_capabilities().during("give up capabilities")?;
     sys::reap_automatically(true);
     while let Some((request, mut fds)) = runner.receive()? {
         let Some(fd) = fds.pop() else { continue };
         let channel = Channel::new(fd.into());
         match request {
-            ToKeeper::Spawn => match sys::fork(NAMESPACES).during("make a command's namespaces") {
-                Ok(Some(_)) => {}
-                Ok(None) => {
-                    drop(runner);
-                    supervisor::run(&rules, channel);
+            ToKeeper::Spawn { own_network } => {
+                let namespaces = NAMESPACES | if own_network { libc::CLONE_NEWNET } else { 0 };
+                match sys::fork(namespaces).during("make a command's namespaces") {
+                    Ok(Some(_)) => {}
+                    Ok(None) => {
+                        drop(runner);
+                        supervisor::run(&rules, channel);
+                    }
+                    Err(error) => drop(channel.send(&Report::Failed(error.to_string()), &[])),
                 }
-                Err(error) => drop(channel.send(&Report::Failed(error.to_string()), &[])),
-            },
+            }
             ToKeeper::Sockets => {
                 let open = |family| socket(family, SocketType::STREAM, None);
                 let sockets: Vec<OwnedFd> = [AddressFamily::INET, AddressFamily::INET6]

@@ -1,10 +1,10 @@
 //! The runner's own processes inside bubblewrap.
 //!
-//! Bubblewrap starts one *keeper* for a session. For each command the keeper forks a *supervisor*
-//! into new mount, process and IPC namespaces. The supervisor hides files, seals what the
-//! grant leaves read-only, and forks the command under a seccomp filter. The filter hands it every call that makes
-//! or changes a name. It checks where the name really leads and performs the call itself, so
-//! nothing can change between the check and the act.
+//! Bubblewrap starts one *keeper* for a session, which mounts the session's root. For each command
+//! the keeper forks a *supervisor* into new mount, process and IPC namespaces. The supervisor hides
+//! files, seals what the grant leaves read-only, and forks the command under a seccomp filter. The
+//! filter hands it every call that makes or changes a name. It checks where the name really leads
+//! and performs the call itself, so nothing can change between the check and the act.
 
 mod caller;
 mod changes;
@@ -22,9 +22,11 @@ mod moves;
 mod network;
 mod opening;
 mod resolve;
+mod root;
 mod staging;
 mod supervisor;
 mod syscalls;
+mod umask;
 mod unconfined;
 
 use std::os::fd::AsFd;

@@ -1,9 +1,9 @@
-//! The mounts that are made after bubblewrap's, where each costs microseconds.
+//! Each command's own mounts, on top of the session's root.
 
 use std::ffi::CString;
 use std::fs::{self, File};
 use std::io;
-use std::os::fd::{AsFd, AsRawFd};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::fs::symlink;
 use std::os::unix::net::UnixListener;
 
@@ -21,26 +21,18 @@ pub const PLAIN: MountFlags = MountFlags::NOSUID.union(MountFlags::NODEV);
 pub const COPY: OpenTreeFlags =
     OpenTreeFlags::OPEN_TREE_CLONE.union(OpenTreeFlags::OPEN_TREE_CLOEXEC);
 
-/// Seals the folders that bubblewrap made, so that a write there fails rather than vanishes.
-pub fn finish_session(rules: &Rules) -> io::Result<()> {
-    // Bubblewrap may have moved on to a user namespace that doesn't own its mounts.
-    sys::unshare(libc::CLONE_NEWNS).during("make a mount namespace")?;
-    for blank in rules.blanks.iter().map(String::as_str).chain(["/"]) {
-        sys::seal_mount(blank, false).during(format_args!("seal {blank}"))?;
-    }
-    // The devices are the host's own, whose modes root could change.
-    sys::seal_mount("/dev", false).during("seal /dev")?;
-    for entry in fs::read_dir("/dev")? {
-        let entry = entry?;
-        if entry.file_name() != "shm" && !entry.file_type()?.is_symlink() {
-            sys::seal_mount(entry.path(), true).during("seal a device")?;
-        }
-    }
-    mount_memory(&rules.scratchpad, rules).during("mount the scratchpad")
+/// Mounts `tree` on exactly the file that `target` has open.
+pub fn attach(tree: OwnedFd, target: OwnedFd) -> io::Result<()> {
+    let both = MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH | MoveMountFlags::MOVE_MOUNT_T_EMPTY_PATH;
+    Ok(move_mount(tree, "", target, "", both)?)
+}
+
+pub fn mount_proc() -> io::Result<()> {
+    mount::mount("proc", "/proc", "proc", PLAIN | MountFlags::NOEXEC, None).during("mount /proc")
 }
 
 /// A workspace or home below `folder` stays where it is, inside its sealed folders.
-fn mount_memory(folder: &str, rules: &Rules) -> io::Result<()> {
+pub fn mount_memory(folder: &str, rules: &Rules) -> io::Result<()> {
     let (mut trees, mut links) = (Vec::new(), Vec::new());
     for entry in fs::read_dir(folder)? {
         let path = entry?.path();
@@ -61,16 +53,17 @@ fn mount_memory(folder: &str, rules: &Rules) -> io::Result<()> {
     links.into_iter().try_for_each(|(target, path)| symlink(target, path))
 }
 
-/// Builds one command's view.
-pub fn build_view(rules: &Rules, view: &View) -> io::Result<(Covers, Option<UnixListener>)> {
-    mount::mount("proc", "/proc", "proc", PLAIN | MountFlags::NOEXEC, None)
-        .during("mount /proc")?;
+/// What every command gets a new one of.
+pub fn mount_private(rules: &Rules) -> io::Result<()> {
+    mount_proc()?;
     limits::cap_process_ids(&rules.limits);
     sys::seal_mount("/proc", false).during("seal /proc")?;
-    mount_memory("/dev/shm", rules).during("mount /dev/shm")?;
+    mount_memory("/dev/shm", rules).during("mount /dev/shm")
+}
+
+pub fn build_view(rules: &Rules, view: &View) -> io::Result<(Covers, Option<UnixListener>)> {
     if let Some(folder) = &view.overlay {
         mount_overlay(rules, folder).during("mount an overlay on the workspace")?;
-        sys::unshare(libc::CLONE_NEWNET).during("make a network namespace")?;
         sys::raise_loopback(socket(AddressFamily::INET, SocketType::DGRAM, None)?.as_fd())?;
     }
 

@@ -85,8 +85,36 @@ impl<'a> Resolver<'a> {
 
     /// Resolves all of `at` but its last name.
     pub fn place(&mut self, at: &At) -> Result<Place> {
+        if let Some(place) = self.plain_place(at) {
+            return Ok(place);
+        }
         let start = (!at.text.starts_with(b"/")).then(|| self.caller.folder(at.fd)).transpose()?;
         self.place_from(start, &at.text)
+    }
+
+    /// The usual path has no symlink and no `..`, so its text says where it leads.
+    fn plain_place(&self, at: &At) -> Option<Place> {
+        let mut path = Vec::with_capacity(256);
+        if !at.text.starts_with(b"/") {
+            path = fs::readlinkat(CWD, self.caller.link_to(at.fd), path).ok()?.into_bytes();
+            (path.starts_with(b"/") && !path.ends_with(b" (deleted)")).then_some(())?;
+            path.truncate(if path.len() == 1 { 0 } else { path.len() });
+        }
+        let (mut parts, mut last) = (at.text.split(|&byte| byte == b'/'), 0);
+        let name = parts.next_back().filter(|name| !matches!(*name, b"" | b"." | b".."))?;
+        for part in parts.filter(|part| !matches!(*part, b"" | b".")).chain([name]) {
+            (part != b"..").then_some(())?;
+            path.push(b'/');
+            last = path.len();
+            path.extend_from_slice(part);
+        }
+        (path.len() < libc::PATH_MAX as usize).then_some(())?;
+        let (flags, exactly) = (HANDLE | OFlags::DIRECTORY, ResolveFlags::NO_SYMLINKS);
+        let folder = fs::openat2(CWD, &path[..last], flags, Mode::empty(), exactly).ok()?;
+        let (name, path) =
+            (OsStr::from_bytes(name).into(), PathBuf::from(OsString::from_vec(path)));
+        let text = path.to_string_lossy().into_owned();
+        Some(Place { folder, name, path, text, wants_folder: false })
     }
 
     pub fn find(&mut self, subject: &Subject) -> Result<Found> {

@@ -39,35 +39,35 @@ const KEPT: CapabilitySet =
     USUAL.union(CapabilitySet::SYS_ADMIN).union(CapabilitySet::DAC_OVERRIDE);
 
 pub fn run(rules: &Rules, runner: Channel) -> ! {
-    match supervise(rules, &runner) {
-        Ok(Some(exited)) => drop(runner.send(&exited, &[])),
-        Ok(None) => {}
-        Err(error) => drop(runner.send(&Report::Failed(error.to_string()), &[])),
+    if let Err(error) = supervise(rules, &runner) {
+        let _ = runner.send(&Report::Failed(error.to_string()), &[]);
     }
     sys::exit(0)
 }
 
-fn supervise(rules: &Rules, runner: &Channel) -> io::Result<Option<Report>> {
+fn supervise(rules: &Rules, runner: &Channel) -> io::Result<()> {
     sys::reap_automatically(false);
     // A signal to a process group crosses process namespaces.
     setsid()?;
-    let Some((view, _)) = runner.receive::<View>()? else { return Ok(None) };
-    let lock = File::options().read(true).write(true).open(Path::new(RUN_FOLDER).join(LOCK_FILE));
-    let lock = lock.during("open the runner's lock")?;
-    let ledger = Ledger::open(&Path::new(RUN_FOLDER).join(&rules.ledger))
-        .during("open the runner's ledger")?;
-    let (covers, agent) = mounts::build_view(rules, &view)?;
-    if let Some(agent) = agent {
-        runner.send(&Report::Agent, &[agent.as_fd()])?;
-    }
-
+    mounts::mount_private(rules)?;
+    // It confines itself while the view is built, and then waits to be told what to run.
     let (near, far) = std::os::unix::net::UnixStream::pair()?;
     let Some(child) = sys::fork(0).during("start the command")? else {
-        drop((near, lock, ledger, covers));
+        drop(near);
         command::run(rules, Channel::new(far));
     };
     drop(far);
     let command = Channel::new(near);
+
+    let lock = File::options().read(true).write(true).open(Path::new(RUN_FOLDER).join(LOCK_FILE));
+    let lock = lock.during("open the runner's lock")?;
+    let ledger = Ledger::open(&Path::new(RUN_FOLDER).join(&rules.ledger))
+        .during("open the runner's ledger")?;
+    let Some((view, _)) = runner.receive::<View>()? else { return Ok(()) };
+    let (covers, agent) = mounts::build_view(rules, &view)?;
+    if let Some(agent) = agent {
+        runner.send(&Report::Agent, &[agent.as_fd()])?;
+    }
     let children = child_signals()?;
     let own = pidfd_open(getpid(), PidfdFlags::empty())?;
     runner.send(&Report::Ready, &[own.as_fd(), File::open(&rules.scratchpad)?.as_fd()])?;
@@ -79,7 +79,7 @@ fn supervise(rules: &Rules, runner: &Channel) -> io::Result<Option<Report>> {
     let listener = Arc::new(listener.ok_or_else(|| io::Error::other("the command died"))?);
     listener.prefer_one_cpu();
 
-    let Some((start, streams)) = runner.receive::<Start>()? else { return Ok(None) };
+    let Some((start, streams)) = runner.receive::<Start>()? else { return Ok(()) };
     mounts::apply_grant(rules, &view, start.write)?;
     keeper::keep_only(KEPT, USUAL)?;
     command.send(&start, &streams.iter().map(AsFd::as_fd).collect::<Vec<_>>())?;
@@ -87,7 +87,8 @@ fn supervise(rules: &Rules, runner: &Channel) -> io::Result<Option<Report>> {
 
     let warden =
         Warden::new(rules, view, &start, Reporter::new(runner), listener.clone(), ledger, covers)?;
-    Supervisor { warden, listener, lock, children, child, code: None }.watch(runner).map(Some)
+    let mut supervisor = Supervisor { warden, listener, lock, children, child, code: None };
+    runner.send(&supervisor.watch(runner)?, &[])
 }
 
 /// Readable when a child has ended.
@@ -125,7 +126,7 @@ struct Supervisor<'a> {
 }
 
 impl Supervisor<'_> {
-    fn watch(mut self, runner: &Channel) -> io::Result<Report> {
+    fn watch(&mut self, runner: &Channel) -> io::Result<Report> {
         let mut next_check = Instant::now() + LIMIT_CHECK_INTERVAL;
         let (mut stopping, mut over_limit, mut has_callers) = (false, false, true);
         loop {
@@ -218,7 +219,7 @@ impl Supervisor<'_> {
         let done = syscalls::decode(caller, &call.data).and_then(|syscall| {
             // While one supervisor moves names, no other may be between its check and its act.
             let lock = match syscall {
-                Syscall::Connect { .. } | Syscall::Umask => {
+                Syscall::Connect { .. } | Syscall::Umask(_) => {
                     return self.warden.perform(call.id, caller, syscall);
                 }
                 Syscall::Rename { .. } | Syscall::Link { .. } | Syscall::Bind { .. } => {

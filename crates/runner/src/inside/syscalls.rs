@@ -46,7 +46,7 @@ pub enum Syscall {
     Change { subject: Subject, change: Change },
     Bind { socket: RawFd, address: Vec<u8> },
     Connect { socket: RawFd, address: Vec<u8> },
-    Umask,
+    Umask(Mode),
 }
 
 #[allow(non_upper_case_globals, reason = "libc's names")]
@@ -112,7 +112,7 @@ pub fn decode(caller: Caller, call: &seccomp_data) -> Result<Syscall> {
         SYS_fremovexattr => change(Subject::Descriptor(int(0)), remove_attribute()?),
         SYS_bind => Syscall::Bind { socket: int(0), address: address()? },
         SYS_connect => Syscall::Connect { socket: int(0), address: address()? },
-        SYS_umask => Syscall::Umask,
+        SYS_umask => Syscall::Umask(mode(0)),
         #[cfg(target_arch = "x86_64")]
         legacy => match legacy {
             SYS_open => open(here(0)?, int(1), mode(2)),

@@ -3,7 +3,6 @@
 use std::fs::File;
 use std::io::{self, Read, Seek};
 use std::os::fd::{AsFd, OwnedFd};
-use std::path::Path;
 use std::time::Duration;
 
 use rustix::net::{Shutdown, shutdown};
@@ -13,10 +12,27 @@ use tokio::sync::{Mutex, watch};
 
 use super::layout::Layout;
 use crate::channel::AsyncChannel;
-use crate::files::{During, in_memory, is_within};
+use crate::files::{During, in_memory};
 use crate::inside::KEEPER_ARGUMENT;
-use crate::state::State;
-use crate::wire::{CACHE_FOLDER, RUN_FOLDER, ToKeeper};
+use crate::wire::{Rules, ToKeeper};
+
+/// The keeper ends when its channel does. `--die-with-parent` would strand a half-made sandbox.
+const ARGUMENTS: &[&str] = &[
+    "--unshare-user",
+    "--unshare-pid",
+    "--unshare-net",
+    "--unshare-cgroup-try",
+    "--as-pid-1",
+    "--new-session",
+    "--cap-drop",
+    "ALL",
+    "--chdir",
+    "/",
+    // The keeper takes what the plan names from this, and detaches it before any command exists.
+    "--dev-bind",
+    "/",
+    "/",
+];
 
 /// Within the sandbox's user namespace, and never for a command.
 const KEEPER_CAPABILITIES: &[&str] = &[
@@ -42,14 +58,15 @@ pub struct Keeper {
 }
 
 impl Keeper {
-    pub async fn start(layout: &Layout, state: &State) -> io::Result<Self> {
+    /// It has no use until it has been given its rules.
+    pub fn start(layout: &Layout) -> io::Result<Self> {
         let program = layout.find_program("bwrap").ok_or_else(|| {
             io::Error::other("bubblewrap (bwrap) is not on PATH; install the bubblewrap package")
         })?;
         let (channel, far) = AsyncChannel::pair()?;
         let errors = in_memory(b"")?;
         let mut command = Command::new(&program);
-        describe(&mut command, layout, state);
+        command.args(ARGUMENTS).args(KEEPER_CAPABILITIES.iter().flat_map(|it| ["--cap-add", it]));
         // By descriptor, the program needs no mount, and is this very version.
         command.args(["--", "/proc/self/fd/1", KEEPER_ARGUMENT]).env_clear();
         command.stdin(far).stdout(File::open("/proc/self/exe")?).stderr(errors.try_clone()?);
@@ -70,9 +87,12 @@ impl Keeper {
             let _ = shutdown(socket, Shutdown::Both);
             end.send(true)
         });
-        // If it has died already, the first command's failure says why.
-        let _ = channel.send(&layout.rules, &[]).await;
         Ok(Self { channel: Mutex::new(channel), errors, ended })
+    }
+
+    pub async fn give(&self, rules: &Rules) {
+        // If it has died already, the first command's failure says why.
+        let _ = self.channel.lock().await.send(rules, &[]).await;
     }
 
     pub async fn is_alive(&self) -> bool {
@@ -119,46 +139,5 @@ impl Keeper {
 impl Drop for Keeper {
     fn drop(&mut self) {
         let _ = shutdown(&self.channel.get_mut().socket, Shutdown::Both);
-    }
-}
-
-fn describe(bwrap: &mut Command, layout: &Layout, state: &State) {
-    bwrap.args(["--unshare-user", "--unshare-pid", "--unshare-net", "--unshare-cgroup-try"]);
-    // The keeper ends when its channel does. `--die-with-parent` would strand a half-made sandbox.
-    bwrap.args(["--as-pid-1", "--new-session", "--cap-drop", "ALL"]);
-    for capability in KEEPER_CAPABILITIES {
-        bwrap.args(["--cap-add", capability]);
-    }
-    bwrap.args(["--proc", "/proc", "--dev", "/dev", "--chdir", "/"]);
-    bwrap.arg("--bind").args([&state.work(), Path::new(RUN_FOLDER)]);
-    bwrap.arg("--bind").args([&state.cache(), Path::new(CACHE_FOLDER)]);
-    let rules = &layout.rules;
-    let mut mounts: Vec<(&str, Option<bool>)> =
-        rules.blanks.iter().map(|path| (&**path, None)).collect();
-    mounts.extend(layout.mounts.iter().map(|(path, writable)| (&**path, Some(*writable))));
-    // Bubblewrap reads the whole mount table for each mount, and /sys adds many lines to it.
-    mounts.sort_by_key(|&(path, writable)| (is_within("/sys", path), path, writable));
-    for (path, writable) in mounts {
-        match writable {
-            None => bwrap.args(["--tmpfs", path]),
-            Some(true) => bwrap.args(["--bind", path, path]),
-            Some(false) => bwrap.args(["--ro-bind", path, path]),
-        };
-    }
-    for (link, target) in &layout.links {
-        bwrap.arg("--symlink").args([target, link]);
-    }
-    if !layout.shows(&rules.home) {
-        bwrap.args(["--dir", &rules.home]);
-    }
-    bwrap.args(["--dir", &rules.scratchpad]);
-    let mut made = layout
-        .mounts
-        .keys()
-        .chain([&rules.home])
-        .map(Path::new)
-        .chain(layout.links.keys().map(|it| &**it));
-    if !made.any(|path| path.starts_with("/var/tmp")) {
-        bwrap.args(["--symlink", &rules.scratchpad, "/var/tmp"]);
     }
 }

@@ -13,10 +13,11 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
+use shellvet_policy::paths::below;
 use shellvet_policy::paths::names::DEPENDENCY_FOLDERS;
 
 use super::watch::Watch;
-use crate::files::{Stamp, below};
+use crate::files::Stamp;
 use crate::guard::Guard;
 
 /// Below this many folders, a `stat` of each is quicker than keeping a file or a watch.

@@ -1,6 +1,7 @@
-//! Which of the host's folders a session sees: the plan that bubblewrap carries out.
+//! Which of the host's folders a session sees: the plan that the keeper carries out.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::{OsStr, OsString};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -14,7 +15,7 @@ use crate::files::{is_within, real_path, trace};
 use crate::git::folders::{Repository, top_of};
 use crate::git::objects::Git;
 use crate::state::State;
-use crate::wire::{Root, Rules};
+use crate::wire::{CACHE_FOLDER, Entry, RUN_FOLDER, Root, Rules};
 
 const SYSTEM_FOLDERS: &[&str] = &[
     "/usr",
@@ -48,8 +49,10 @@ pub struct Layout {
     pub rules: Rules,
     /// Each path is mounted at itself, parents first; `true` if a grant can make it writable.
     pub mounts: BTreeMap<String, bool>,
+    /// Hidden folders inside those mounts.
+    blanks: Vec<String>,
     /// Symlinks on the way to a mount, with their targets.
-    pub links: BTreeMap<PathBuf, PathBuf>,
+    links: BTreeMap<PathBuf, PathBuf>,
     /// The user's own folders, in which files to hide can appear at any time.
     pub searched: Vec<String>,
     pub repository: Option<Repository>,
@@ -58,7 +61,8 @@ pub struct Layout {
 }
 
 impl Layout {
-    pub fn plan(site: &Site) -> io::Result<Self> {
+    /// The first half of a plan, which is enough to find programs that no command can change.
+    pub fn of_writable(site: &Site) -> io::Result<Self> {
         let Site { workspace, config, .. } = site;
         if !Path::new(workspace).is_dir() {
             return Err(io::Error::other(format!("the workspace {workspace} is not a folder")));
@@ -79,7 +83,7 @@ impl Layout {
                 home: home.clone(),
                 scratchpad: "/tmp".to_owned(),
                 writable: Vec::new(),
-                blanks: Vec::new(),
+                root: Vec::new(),
                 filesystem: config.filesystem.clone(),
                 limits: config.limits,
                 host_ports: loopback.map(|host| host.port()).collect(),
@@ -88,16 +92,15 @@ impl Layout {
                 ledger: site.state.ledger(),
             },
             mounts: BTreeMap::new(),
+            blanks: Vec::new(),
             links: trace(named_home.as_ref()).1.into_iter().collect(),
             searched: Vec::new(),
             repository: None,
             seen: Vec::new(),
         };
 
-        let outside = |list: &[PathPattern]| -> Vec<_> {
-            list.iter().filter(|it| !is_within(workspace, it.base())).flat_map(matches).collect()
-        };
-        for path in [workspace.into()].into_iter().chain(outside(&patterns.allow_write)) {
+        layout.add_own(workspace.as_ref(), true);
+        for path in matches_outside(workspace, &patterns.allow_write) {
             layout.add_own(&path, true);
         }
         layout.rules.git = layout.find_program("git");
@@ -105,24 +108,32 @@ impl Layout {
         if let Some(repository) = layout.repository.clone() {
             layout.add_own(repository.common.as_ref(), true);
         }
-        for path in outside(&patterns.allow_read) {
-            layout.add_own(&path, false);
+        Ok(layout)
+    }
+
+    /// Completes the plan.
+    pub fn with_readable(mut self, site: &Site) -> Self {
+        let home = self.rules.home.clone();
+        let patterns = PathRules::new(&site.config.filesystem, &site.workspace, &home);
+        for path in matches_outside(&site.workspace, &patterns.allow_read) {
+            self.add_own(&path, false);
         }
-        let is_home_shown = layout.shows(&home);
+        let is_home_shown = self.shows(&home);
         // Git would take the files that it can't see for deleted.
-        if let Some(repository) = layout.repository.clone() {
-            layout.add_own(repository.top.as_ref(), false);
+        if let Some(repository) = self.repository.clone() {
+            self.add_own(repository.top.as_ref(), false);
         }
-        let others = toolchains::folders(home.as_ref(), |path| layout.is_out_of_reach(path));
+        let others = toolchains::folders(home.as_ref(), |path| self.is_out_of_reach(path));
         let others: BTreeSet<_> = others.into_iter().chain(environment::certificates()).collect();
         for path in SYSTEM_FOLDERS.iter().map(PathBuf::from).chain(others) {
-            layout.add(&path, false);
+            self.add(&path, false);
         }
-        if !is_home_shown && layout.shows(&home) && is_private_home(&home) {
-            layout.rules.blanks.push(home);
+        if !is_home_shown && self.shows(&home) && is_private_home(&home) {
+            self.blanks.push(home);
         }
-        layout.settle();
-        Ok(layout)
+        self.settle();
+        self.rules.root = self.root(&site.state);
+        self
     }
 
     /// Whether every mount is still what its path leads to.
@@ -131,13 +142,16 @@ impl Layout {
     }
 
     pub fn shows(&self, path: &str) -> bool {
-        let holders =
-            self.mounts.keys().chain(&self.rules.blanks).filter(|mount| is_within(mount, path));
-        holders.max_by_key(|mount| mount.len()).is_some_and(|mount| self.mounts.contains_key(mount))
+        let nearest = Path::new(path).ancestors().filter_map(Path::to_str).find_map(|folder| {
+            let is_blank = || self.blanks.iter().any(|blank| blank == folder).then_some(false);
+            self.mounts.contains_key(folder).then_some(true).or_else(is_blank)
+        });
+        nearest == Some(true)
     }
 
     pub fn is_writable(&self, path: &str) -> bool {
-        self.mounts.iter().any(|(mount, &writable)| writable && is_within(mount, path))
+        let mut folders = Path::new(path).ancestors().filter_map(Path::to_str);
+        folders.any(|folder| self.mounts.get(folder) == Some(&true))
     }
 
     /// A program on `PATH` that no command can have put there.
@@ -235,6 +249,26 @@ impl Layout {
             .insert(0, Root { path: self.rules.workspace.clone(), is_git_folder: false });
         self.searched.retain(|path| Some(path) != git_folder);
     }
+
+    fn root(&self, state: &State) -> Vec<(OsString, Entry)> {
+        let Rules { home, scratchpad, .. } = &self.rules;
+        let host = |source: &OsStr, writable| Entry::Host { source: source.into(), writable };
+        let mut root = vec![
+            (RUN_FOLDER.into(), host(state.work().as_ref(), true)),
+            (CACHE_FOLDER.into(), host(state.cache().as_ref(), true)),
+        ];
+        root.extend(self.blanks.iter().map(|path| (path.into(), Entry::Blank)));
+        let mounts = self.mounts.iter();
+        root.extend(mounts.map(|(path, &writable)| (path.into(), host(path.as_ref(), writable))));
+        root.sort_by(|a: &(OsString, _), b| a.0.cmp(&b.0));
+        root.extend(self.links.iter().map(|(link, to)| (link.into(), Entry::Link(to.into()))));
+        root.extend((!self.shows(home)).then(|| (home.into(), Entry::Folder)));
+        root.push((scratchpad.into(), Entry::Folder));
+        if !root.iter().any(|(path, _)| Path::new(path).starts_with("/var/tmp")) {
+            root.push(("/var/tmp".into(), Entry::Link(scratchpad.into())));
+        }
+        root
+    }
 }
 
 /// Service accounts have homes such as /usr/sbin, which hold nothing of theirs.
@@ -244,6 +278,10 @@ fn is_private_home(home: &str) -> bool {
 
 fn identity(path: &Path) -> Option<(u64, u64)> {
     fs::metadata(path).ok().map(|found| (found.dev(), found.ino()))
+}
+
+fn matches_outside(workspace: &str, patterns: &[PathPattern]) -> Vec<PathBuf> {
+    patterns.iter().filter(|it| !is_within(workspace, it.base())).flat_map(matches).collect()
 }
 
 /// The paths that `pattern` names now.

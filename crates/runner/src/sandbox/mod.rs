@@ -85,14 +85,26 @@ impl Sandbox {
         }
     }
 
+    /// Lets bubblewrap start while the first call is decided. That call meets any failure again.
+    pub async fn start_early(&self) {
+        let _ = self.build(&mut *self.built.lock().await).await;
+    }
+
     /// A supervisor whose view is right for the files as they are now.
     pub async fn prepare(&self, extras: Option<Extras>) -> io::Result<Prepared> {
         let mut slot = self.built.lock().await;
         let built = self.build(&mut slot).await?;
+        let spare = built.spare.as_ref().filter(|spare| extras.is_none() && !spare.is_closed());
+        let own_network = extras.as_ref().is_some_and(|extras| extras.overlay.is_some());
+        // A new supervisor has work to do before it needs its view.
+        let fresh = match spare {
+            Some(_) => None,
+            None => Some(built.keeper.request(ToKeeper::Spawn { own_network }).await?),
+        };
         self.survey(built).await?;
         let views = self.views.subscribe();
         let mut view = views.borrow().clone();
-        let spare = built.spare.take_if(|_| extras.is_none()).filter(|spare| !spare.is_closed());
+        let spare = built.spare.take_if(|_| fresh.is_none());
         if let Some(extras) = extras {
             let own = Arc::make_mut(&mut view);
             (own.overlay, own.ssh_agent) = (extras.overlay, extras.ssh_agent);
@@ -101,9 +113,10 @@ impl Sandbox {
         let (layout, keeper, environment) =
             (built.layout.clone(), built.keeper.clone(), built.environment.clone());
         drop(slot);
-        let channel = match spare {
-            Some(spare) => spare,
-            None => spawn(&keeper, &view).await?,
+        let channel = match (fresh, spare) {
+            (Some(fresh), _) => show(fresh, &view).await,
+            (None, Some(spare)) => spare,
+            (None, None) => spawn(&keeper, &view).await?,
         };
         Ok(Prepared {
             process: Process::ready(channel, Some(keeper)).await?,
@@ -167,9 +180,12 @@ impl Sandbox {
         if kernel_version() < OLDEST_KERNEL {
             return Err(io::Error::other("it needs Linux 5.14 or later"));
         }
+        let layout = Layout::of_writable(&self.site)?;
+        // The rest is planned while bubblewrap starts.
+        let keeper = Arc::new(Keeper::start(&layout)?);
         self.site.state.make_folders()?;
-        let layout = Arc::new(Layout::plan(&self.site)?);
-        let keeper = Arc::new(Keeper::start(&layout, &self.site.state).await?);
+        let layout = Arc::new(layout.with_readable(&self.site));
+        keeper.give(&layout.rules).await;
         let environment = environment::base(&layout.rules, &self.site.config.pass_env);
         Ok(slot.insert(Built { layout, keeper, environment, surveyor: None, spare: None }))
     }
@@ -196,10 +212,13 @@ impl Sandbox {
 }
 
 async fn spawn(keeper: &Keeper, view: &View) -> io::Result<AsyncChannel> {
-    let channel = keeper.request(ToKeeper::Spawn).await?;
-    // If the supervisor has gone, waiting for it says why.
-    let _ = channel.send(view, &[]).await;
-    Ok(channel)
+    Ok(show(keeper.request(ToKeeper::Spawn { own_network: false }).await?, view).await)
+}
+
+async fn show(supervisor: AsyncChannel, view: &View) -> AsyncChannel {
+    // If it has gone, waiting for it says why.
+    let _ = supervisor.send(view, &[]).await;
+    supervisor
 }
 
 pub fn kernel_version() -> (u32, u32) {

@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use shellvet_policy::paths::normalize;
+use shellvet_policy::paths::{below, normalize};
 use shellvet_policy::{Call, Decision};
 
-use crate::files::{below, is_within};
+use crate::files::is_within;
 use crate::guard::hidden;
 use crate::protocol::Violation;
 use crate::sandbox::Layout;

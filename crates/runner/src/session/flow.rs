@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use rustix::buffer::spare_capacity;
+use tokio::io::Interest;
 use tokio::net::unix::pipe;
 use tokio::sync::watch;
 
@@ -105,6 +106,16 @@ impl Flow<'_> {
 
     /// On a thread of its own, because our own streams may block. If they close, so does the pipe.
     async fn pass(&self, stream: usize, pipe: OwnedFd) -> io::Result<()> {
+        // Many commands leave a stream empty, and so need no thread for it.
+        let pipe = pipe::Receiver::from_owned_fd(pipe)?;
+        let is_finished = tokio::select! {
+            ready = pipe.ready(Interest::READABLE) => ready?.is_read_closed(),
+            () = self.ended.cancelled() => true,
+        };
+        if is_finished && rustix::io::ioctl_fionread(&pipe)? == 0 {
+            return Ok(());
+        }
+        let pipe = pipe.into_blocking_fd()?;
         let own = if stream == 0 {
             io::stdout().as_fd().try_clone_to_owned()
         } else {

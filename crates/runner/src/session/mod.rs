@@ -86,6 +86,11 @@ impl Session {
         Ok(Self(Arc::new(Shared { sandbox, audit, counter, current: Mutex::new(current) })))
     }
 
+    /// For a session of one call: starts building the sandbox, without waiting for it.
+    pub async fn start_early(&self) {
+        self.0.sandbox.start_early().await;
+    }
+
     /// For a session of many calls: builds the sandbox now, and keeps one ready from then on.
     pub async fn warm(&self) -> Result<(), Failure> {
         use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};

@@ -29,7 +29,8 @@ impl Places<'_> {
             if let Some(kind) =
                 names::protection(relative).or(is_git_folder.then_some(Protected::GitConfig))
             {
-                return (!reopens(self.guarded_start(place))).then_some(protected_fact(kind));
+                return (!reopens(names::protected_start(place, relative)))
+                    .then_some(protected_fact(kind));
             }
         }
         let is_dependency = || !relative.starts_with('/') && names::in_dependency_folder(relative);
@@ -43,19 +44,6 @@ impl Places<'_> {
             (!text::is_known(place) && !is_dependency() && self.may_be_secret(place, name))
                 .then_some(Fact::MayNameSecret)
         }
-    }
-
-    /// The shortest start of the protected `place` that is itself protected.
-    fn guarded_start<'p>(&self, place: &'p str) -> &'p str {
-        let is_protected = |start: &&str| {
-            names::protection(below(&self.workspace, start).unwrap_or(start)).is_some()
-        };
-        let starts = place.match_indices('/').filter_map(|(at, _)| place.get(..at));
-        starts
-            .filter(|start| below(start, &self.workspace).is_none())
-            .take(64)
-            .find(is_protected)
-            .unwrap_or(place)
     }
 
     /// Whether `place` is the root, a system folder or a home, or everything in one.
