@@ -4,7 +4,7 @@
 //! says who is calling, and the connection goes to the runner on that command's channel.
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener};
-use std::os::fd::{OwnedFd, RawFd};
+use std::os::fd::{AsFd, OwnedFd, RawFd};
 use std::time::Duration;
 
 use rustix::io::{Errno, Result};
@@ -112,6 +112,10 @@ fn pair_with(socket: &OwnedFd, mut address: SocketAddr) -> Result<(OwnedFd, Resu
     address.set_port(0);
     let listener = TcpListener::bind(address).map_err(errno)?;
     sockopt::set_socket_timeout(&listener, Timeout::Recv, Some(Duration::from_secs(2)))?;
+    // Nothing can congest this link, and a machine's default may spend timers on pacing it.
+    for end in [socket.as_fd(), listener.as_fd()] {
+        let _ = sockopt::set_tcp_congestion(end, "reno");
+    }
     let outcome = connect(socket, &listener.local_addr().map_err(errno)?);
     if let Err(error) = outcome
         && error != Errno::INPROGRESS

@@ -10,6 +10,7 @@ use std::io::ErrorKind;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
+use std::thread;
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
@@ -22,6 +23,8 @@ use crate::guard::Guard;
 
 /// Below this many folders, a `stat` of each is quicker than keeping a file or a watch.
 pub const LARGE: usize = 100;
+/// Fewer would take less time than starting a thread does.
+const FOLDERS_PER_THREAD: usize = 500;
 
 /// Why an entry matters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -120,16 +123,10 @@ impl Index {
     }
 
     fn check_stamps(&mut self, search: &Search) {
-        let mut stale = Vec::new();
-        for (path, folder) in &self.folders {
-            if let Some(watch) = &mut self.watch {
-                watch.add(path.as_ref());
-            }
-            let now = fs::symlink_metadata(path).ok();
-            if folder.stamp.is_none() || now.as_ref().map(Stamp::of) != folder.stamp {
-                stale.push(path.clone());
-            }
+        if let Some(watch) = &mut self.watch {
+            self.folders.keys().for_each(|path| watch.add(path.as_ref()));
         }
+        let stale = stale_among(&self.folders.iter().collect::<Vec<_>>());
         // Parents come first, so one that has become a symlink takes its children with it.
         for path in stale {
             if self.folders.contains_key(&path) {
@@ -218,6 +215,30 @@ impl Index {
             }
         }
     }
+}
+
+/// The folders that must be read again, in their order.
+fn stale_among(folders: &[(&OsString, &Folder)]) -> Vec<OsString> {
+    let check = |share: &[(&OsString, &Folder)]| {
+        let now = |path| fs::symlink_metadata(path).ok().as_ref().map(Stamp::of);
+        let stale = share.iter().filter(|(path, it)| it.stamp.is_none() || now(path) != it.stamp);
+        stale.map(|(path, _)| (*path).clone()).collect::<Vec<_>>()
+    };
+    if folders.len() <= FOLDERS_PER_THREAD {
+        return check(folders);
+    }
+    let threads = thread::available_parallelism().map_or(1, usize::from);
+    let mut shares = folders.chunks(folders.len().div_ceil(threads).max(FOLDERS_PER_THREAD));
+    thread::scope(|scope| {
+        let own = shares.next().unwrap_or_default();
+        let start = |share| (share, thread::Builder::new().spawn_scoped(scope, move || check(share)));
+        let others: Vec<_> = shares.map(start).collect();
+        let mut stale = check(own);
+        for (share, helper) in others {
+            stale.extend(helper.ok().and_then(|it| it.join().ok()).unwrap_or_else(|| check(share)));
+        }
+        stale
+    })
 }
 
 impl Search<'_> {

@@ -19,6 +19,7 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::Mutex;
 use tokio::sync::watch::{Receiver, Sender};
+use tokio::task::{JoinHandle, spawn_blocking};
 
 pub use self::bubblewrap::Keeper;
 pub use self::environment::Environment;
@@ -51,6 +52,8 @@ struct Built {
     environment: Environment,
     /// Away while it works, and until it is first needed.
     surveyor: Option<Surveyor>,
+    /// The first one, while it reads what it needs to know.
+    arriving: Option<JoinHandle<Surveyor>>,
     /// A supervisor that has built the last survey's view ahead of its call.
     spare: Option<AsyncChannel>,
 }
@@ -185,18 +188,23 @@ impl Sandbox {
         let keeper = Arc::new(Keeper::start(&layout)?);
         self.site.state.make_folders()?;
         let layout = Arc::new(layout.with_readable(&self.site));
+        let (site, planned) = (self.site.clone(), layout.clone());
+        let arriving = Some(spawn_blocking(move || Surveyor::new(&site, planned)));
         keeper.give(&layout.rules).await;
         let environment = environment::base(&layout.rules, &self.site.config.pass_env);
-        Ok(slot.insert(Built { layout, keeper, environment, surveyor: None, spare: None }))
+        Ok(slot.insert(Built { layout, keeper, environment, surveyor: None, arriving, spare: None }))
     }
 
     /// On another thread, because a first walk can take seconds while other commands run.
     async fn survey(&self, built: &mut Built) -> io::Result<()> {
+        if let Some(arriving) = built.arriving.take() {
+            built.surveyor = Some(arriving.await?);
+        }
         let is_warm = self.is_warm.load(Relaxed);
         let (surveyor, layout, site) =
             (built.surveyor.take(), built.layout.clone(), self.site.clone());
         let bound = std::mem::take(&mut *self.bound.lock().unwrap_or_else(PoisonError::into_inner));
-        let (view, surveyor) = tokio::task::spawn_blocking(move || {
+        let (view, surveyor) = spawn_blocking(move || {
             let mut surveyor = surveyor.unwrap_or_else(|| Surveyor::new(&site, layout));
             surveyor.own_sockets.extend(bound);
             (surveyor.survey(is_warm), surveyor)

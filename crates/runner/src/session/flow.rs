@@ -75,6 +75,10 @@ impl Flow<'_> {
             {
                 continue;
             }
+            if total < PIPE_BYTES as u64 && total + chunk.len() as u64 >= PIPE_BYTES as u64 {
+                // A command that prints this much then waits for us less often. It may be refused.
+                let _ = rustix::pipe::fcntl_setpipe_size(&pipe, 4 * CHUNK_BYTES);
+            }
             total += chunk.len() as u64;
             if total > self.limit {
                 self.overflow.cancel();

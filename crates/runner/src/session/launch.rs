@@ -79,8 +79,6 @@ impl Session {
                     }
                 })?;
             environment.extend(credentials.environment);
-            let session = self.clone();
-            tokio::spawn(async move { session.0.sandbox.keep_looking().await });
             (process, environment, Some((layout, view)), Some(views))
         };
         // A look at the repository would otherwise try to refresh its index.
@@ -108,6 +106,13 @@ impl Session {
             client.send(Event::Started { decision: Box::new(admitted.decision.clone()) }).await;
         }
         process.start(&start, [input, to_stdout, to_stderr]).await;
+        if views.is_some() {
+            let session = self.clone();
+            tokio::spawn(async move {
+                session.0.sandbox.prepare_ahead().await;
+                session.0.sandbox.keep_looking().await;
+            });
+        }
         let (session, agent, outputs) = (self.clone(), credentials.agent, Some([stdout, stderr]));
         Ok(Running {
             session,

@@ -129,7 +129,6 @@ impl Running {
         let (ending, (), ()) = tokio::join!(control, pumps, tell);
         let (status, exit_code) = ending?;
         self.record(status, exit_code);
-        tokio::spawn(async move { session.0.sandbox.prepare_ahead().await });
         Ok((status, exit_code))
     }
 
