@@ -8,6 +8,7 @@
 #[path = "../../crates/cli/src"]
 #[allow(dead_code, reason = "the target enters below the command line")]
 mod cli {
+    pub mod json_lines;
     pub mod options;
     pub mod runtime;
     pub mod serve;

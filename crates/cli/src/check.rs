@@ -1,11 +1,12 @@
 //! `shellvet check`.
 
-use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
+use std::io::{self, BufReader, BufWriter, Write};
 use std::process::ExitCode;
 
 use shellvet_policy::{Call, Decision, Verdict};
 use shellvet_runner::setup::Setup;
 
+use crate::json_lines::{self, Line};
 use crate::options::PolicyOptions;
 use crate::report;
 
@@ -62,18 +63,11 @@ fn batch(setup: &Setup) -> io::Result<()> {
         if !input.buffer().contains(&b'\n') {
             output.flush()?;
         }
-        line.clear();
-        let length = input.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut line)?;
-        let answer = if length == 0 {
-            break;
-        } else if length as u64 == MAX_LINE_BYTES && !line.ends_with(b"\n") {
-            input.skip_until(b'\n')?;
-            Err(anyhow::anyhow!("the line is longer than 8 MiB"))
-        } else {
-            match line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line).trim_ascii() {
-                [] => continue,
-                json => decide(setup, json),
-            }
+        let answer = match json_lines::next(&mut input, MAX_LINE_BYTES, &mut line)? {
+            None => break,
+            Some(Line::Blank) => continue,
+            Some(Line::TooLong(_)) => Err(anyhow::anyhow!("the line is longer than 8 MiB")),
+            Some(Line::Json(json)) => decide(setup, json),
         };
         match answer {
             Ok(decision) => serde_json::to_writer(&mut output, &decision)?,

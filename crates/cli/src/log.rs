@@ -9,7 +9,7 @@ use std::time::{Duration, UNIX_EPOCH};
 use shellvet_runner::audit;
 use shellvet_runner::protocol::{AuditEvent, AuditRecord};
 
-use crate::report::visible;
+use crate::report::one_line;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -88,5 +88,5 @@ fn describe(record: &AuditRecord) -> String {
     let time = humantime::format_rfc3339_seconds(
         UNIX_EPOCH + Duration::from_millis(record.time.min(253_402_300_799_000)),
     );
-    visible(&format!("{time} {}/{:<3} {what}", record.session, record.call)).replace('\n', "\\n")
+    one_line(&format!("{time} {}/{:<3} {what}", record.session, record.call))
 }

@@ -5,6 +5,7 @@ mod check;
 mod doctor;
 mod hook;
 mod init;
+mod json_lines;
 mod log;
 mod manual;
 mod mcp;
@@ -19,6 +20,7 @@ mod serve;
 
 use std::process::ExitCode;
 
+use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Parser, Subcommand};
 
 /// Lets an AI agent run shell commands safely.
@@ -69,7 +71,7 @@ fn main() -> ExitCode {
     if options::path_in("HOME").is_none() {
         shellvet_runner::use_built_in_resolver();
     }
-    let outcome = match Cli::parse().action {
+    let outcome = match Cli::try_parse().unwrap_or_else(|error| with_tip(error).exit()).action {
         Action::Check(args) => check::run(args),
         Action::Rules(args) => rules::run(args),
         Action::Hook(args) => hook::run(args),
@@ -88,4 +90,14 @@ fn main() -> ExitCode {
         eprintln!("shellvet: {}", report::visible(&format!("{error:#}")));
         ExitCode::from(BAD_INPUT)
     })
+}
+
+/// The usual mistake is a command that isn't quoted.
+fn with_tip(mut error: clap::Error) -> clap::Error {
+    let takes_command = std::env::args_os().nth(1).is_some_and(|it| it == "check" || it == "run");
+    if takes_command && error.kind() == ErrorKind::UnknownArgument {
+        let tip = "quote the whole command as one argument, as in 'git status -s'";
+        error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
+    }
+    error
 }

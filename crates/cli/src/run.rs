@@ -11,7 +11,7 @@ use shellvet_runner::session::{Cancel, Client, Session};
 use tokio::sync::mpsc;
 
 use crate::options::PolicyOptions;
-use crate::report::{self, visible};
+use crate::report::{self, one_line, visible};
 use crate::runtime::{Interruptions, block_on};
 use crate::{changes, prompt};
 
@@ -72,14 +72,16 @@ pub fn undo(args: UndoArgs) -> anyhow::Result<ExitCode> {
     // Typing the command is the approval.
     let changed = block_on(async { Ok(Session::open(args.options.load()?)?.undo(true).await?) })?;
     for path in changed.paths {
-        writeln!(io::stdout(), "restored {}", visible(&path).replace('\n', "\\n"))?;
+        writeln!(io::stdout(), "restored {}", one_line(&path))?;
     }
     Ok(ExitCode::SUCCESS)
 }
 
 async fn execute(args: Args) -> anyhow::Result<u8> {
     let session = Session::open(args.options.load()?)?;
-    session.start_early().await;
+    if !args.dangerously_disable_sandbox {
+        session.start_early().await;
+    }
     let mut interruptions = Interruptions::catch()?;
     let call = Call {
         timeout: args.timeout,
@@ -164,8 +166,8 @@ fn show(result: &RunResult, args: &Args) -> io::Result<()> {
         None => {}
     }
     for violation in &result.violations {
-        let line = visible(&format!("{} {}", violation.message, violation.remedy));
-        notes += &format!("shellvet: {}\n", line.replace('\n', "\\n"));
+        let line = one_line(&format!("{} {}", violation.message, violation.remedy));
+        notes += &format!("shellvet: {line}\n");
     }
     // The status is the command's, even if nobody is left to read about it.
     let _ = io::stderr().write_all(notes.as_bytes());

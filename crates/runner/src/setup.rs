@@ -17,6 +17,8 @@ pub enum SetupError {
     Policy { path: PathBuf, cause: ConfigError },
     #[error("can't use the workspace {}: {cause}", path.display())]
     Workspace { path: PathBuf, cause: io::Error },
+    #[error("can't use the home folder {}: its path is not UTF-8", .0.display())]
+    Home(PathBuf),
 }
 
 /// Where the user's policy comes from.
@@ -71,13 +73,17 @@ impl Setup {
             mode: Some(mode.or(policy.config().mode).unwrap_or_default()),
             workspace: Some(workspace),
             cwd: None,
-            home: env::home_dir()
-                .filter(|home| home.is_absolute())
-                .and_then(|home| home.to_str().map(str::to_owned)),
+            home: home()?,
             sandboxed: false,
         };
         Ok(Self { policy, context, file })
     }
+}
+
+fn home() -> Result<Option<String>, SetupError> {
+    let home = env::home_dir().filter(|home| home.is_absolute());
+    let text = home.map(|home| home.into_os_string().into_string()).transpose();
+    text.map_err(|home| SetupError::Home(home.into()))
 }
 
 /// The user's config folder for shellvet.

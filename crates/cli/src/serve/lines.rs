@@ -1,6 +1,6 @@
 //! The JSON lines of the client's input and output, each on a thread of its own.
 
-use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
+use std::io::{self, BufReader, BufWriter, Read, Write};
 use std::sync::Arc;
 use std::thread;
 
@@ -8,34 +8,28 @@ use serde_json::Value;
 use shellvet_runner::protocol::{Body, Event, Failure, FailureCode, Message, Reply, Request};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 
+use crate::json_lines::{self, Line};
+
 const MAX_LINE_BYTES: u64 = 16 << 20;
 /// Events that may wait for a slow client before their commands must.
 const MAX_QUEUED_EVENTS: usize = 32;
 
 /// A request, or why a line isn't one, with its id if it has one.
-pub type Line = Result<Request, (Option<u64>, Failure)>;
+pub type Parsed = Result<Request, (Option<u64>, Failure)>;
 
-pub fn read(input: impl Read + Send + 'static) -> mpsc::Receiver<Line> {
+pub fn read(input: impl Read + Send + 'static) -> mpsc::Receiver<Parsed> {
     let (sender, lines) = mpsc::channel(16);
     thread::spawn(move || {
         let mut input = BufReader::new(input);
         loop {
-            let mut line = Vec::new();
-            let parsed = match input.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut line) {
-                Ok(0) | Err(_) => return,
-                Ok(length) if length as u64 == MAX_LINE_BYTES && !line.ends_with(b"\n") => {
-                    let _ = input.skip_until(b'\n');
-                    Err((
-                        leading_id(&line),
-                        FailureCode::BadRequest.because("the line is longer than 16 MiB"),
-                    ))
-                }
-                Ok(_) => {
-                    match line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line).trim_ascii() {
-                        [] => continue,
-                        json => parse(json),
-                    }
-                }
+            let parsed = match json_lines::next(&mut input, MAX_LINE_BYTES, &mut Vec::new()) {
+                Ok(None) | Err(_) => return,
+                Ok(Some(Line::Blank)) => continue,
+                Ok(Some(Line::TooLong(start))) => Err((
+                    leading_id(start),
+                    FailureCode::BadRequest.because("the line is longer than 16 MiB"),
+                )),
+                Ok(Some(Line::Json(json))) => parse(json),
             };
             if sender.blocking_send(parsed).is_err() {
                 return;
@@ -45,7 +39,7 @@ pub fn read(input: impl Read + Send + 'static) -> mpsc::Receiver<Line> {
     lines
 }
 
-fn parse(json: &[u8]) -> Line {
+fn parse(json: &[u8]) -> Parsed {
     let bad = |id, error: serde_json::Error| {
         (id, FailureCode::BadRequest.because(format!("{error:.500}")))
     };

@@ -3,7 +3,9 @@
 mod lines;
 
 use std::collections::HashMap;
+use std::fs::File;
 use std::io::{self, Read, Write};
+use std::os::fd::AsFd;
 use std::pin::pin;
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -50,7 +52,9 @@ struct Control {
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     block_on(async {
         let mut interruptions = Interruptions::catch()?;
-        let status = converse(args.options, None, io::stdin(), io::stdout(), interruptions.next());
+        // Past `Stdout`, which would search all that it carries for line ends.
+        let output = File::from(io::stdout().as_fd().try_clone_to_owned()?);
+        let status = converse(args.options, None, io::stdin(), output, interruptions.next());
         Ok(ExitCode::from(status.await?))
     })
 }
