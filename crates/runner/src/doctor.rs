@@ -4,6 +4,7 @@ use std::path::Path;
 use std::process::Command;
 use std::{env, fs, io};
 
+use rustix::thread::{CapabilitySet, capabilities};
 use serde::Serialize;
 
 use crate::preview::Layer;
@@ -99,7 +100,7 @@ async fn preview(sandbox: &Sandbox) -> Result<String, (String, String)> {
             .map(drop)
     };
     let fix = "Previews need the kernel's overlay filesystem, a workspace with no mount below it, and \
-        XDG_STATE_HOME outside the workspace on a local disk that is not itself an overlay (in a container, a volume).";
+        XDG_STATE_HOME outside the workspace.";
     attempt
         .await
         .map(|()| "overlays work".to_owned())
@@ -115,6 +116,8 @@ struct Machine {
     is_container: bool,
     /// The kernel gives no new /proc where parts of the old one are covered.
     proc_is_masked: bool,
+    /// Without it, root can't be root in a user namespace.
+    root_lacks_setfcap: bool,
 }
 
 impl Machine {
@@ -132,6 +135,9 @@ impl Machine {
             proc_is_masked: fs::read_to_string("/proc/self/mounts").is_ok_and(|mounts| {
                 mounts.lines().any(|line| line.contains(" /proc/") && !line.contains("binfmt_misc"))
             }),
+            root_lacks_setfcap: rustix::process::geteuid().is_root()
+                && capabilities(None)
+                    .is_ok_and(|it| !it.effective.contains(CapabilitySet::SETFCAP)),
             is_container: marks.iter().any(|mark| Path::new(mark).exists())
                 || ["container", "KUBERNETES_SERVICE_HOST"]
                     .iter()
@@ -144,6 +150,13 @@ impl Machine {
         if let Some(name) = self.switched_off_by {
             let value = if name.starts_with("user.") { 15000 } else { 1 };
             fixes.push(format!("User namespaces are switched off: `sudo sysctl {name}={value}`."));
+        }
+        if self.root_lacks_setfcap {
+            fixes.push(
+                "Root needs CAP_SETFCAP here. Run as an ordinary user, or start the container with \
+                 `--cap-add setfcap`."
+                    .to_owned(),
+            );
         }
         if self.proc_is_masked {
             fixes.push(
@@ -183,6 +196,9 @@ mod tests {
         let usual = Machine::default;
         assert!(Machine { apparmor_restricts: true, ..usual() }.fix().contains("apparmor_parser"));
         assert!(Machine { is_container: true, ..usual() }.fix().contains("seccomp=unconfined"));
+        assert!(
+            Machine { root_lacks_setfcap: true, ..usual() }.fix().contains("--cap-add setfcap")
+        );
         let off = Machine { switched_off_by: Some("user.max_user_namespaces"), ..usual() }.fix();
         assert!(off.contains("sysctl user.max_user_namespaces=15000") && !off.contains("AppArmor"));
     }

@@ -5,15 +5,21 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::{env, io};
 
-use rustix::fs::{Access, access};
+use rustix::fs::{Access, access, statfs};
 
 use crate::files::During;
+use crate::wire::{LAYERS, LOCK_FILE};
+
+/// Filesystems that can't take an overlay's changes: an overlay, as in a container, and NFS.
+const NO_UPPER_LAYER: &[u32] = &[0x794c_7630, 0x6969];
 
 #[derive(Clone, Debug)]
 pub struct State {
     pub root: PathBuf,
     /// Holds the package caches of every workspace.
     pub caches: PathBuf,
+    /// Holds the layers of previews.
+    pub layers: PathBuf,
     key: String,
 }
 
@@ -24,23 +30,26 @@ impl State {
             (hash ^ u128::from(byte)).wrapping_mul(0x1000000000000000000013b)
         });
         let caches = user_folder("XDG_CACHE_HOME", ".cache", "cache")?;
-        Ok(Self { root: root()?, caches, key: format!("{hash:032x}") })
+        let root = root()?;
+        let layers = layers_folder(&root);
+        Ok(Self { root, caches, layers, key: format!("{hash:032x}") })
     }
 
     /// Makes what a sandbox mounts.
     pub fn make_folders(&self) -> io::Result<()> {
-        make_private(&self.work()).and_then(|()| make_private(&self.cache()))?;
+        make_private(&self.work().join(LAYERS))?;
+        make_private(&self.cache())?;
         self.names_lock().map(drop)
     }
 
     /// Held, shared or exclusively, by whoever checks a name and then acts on it.
     pub fn names_lock(&self) -> io::Result<fs::File> {
-        let path = self.work().join(crate::wire::LOCK_FILE);
+        let path = self.work().join(LOCK_FILE);
         let opened = fs::File::options().append(true).create(true).open(&path);
         opened.during(format_args!("open {}", path.display()))
     }
 
-    /// Mounted for the keeper: the supervisors' lock, and the layers of previews.
+    /// Mounted for the keeper: the supervisors' lock and ledgers.
     pub fn work(&self) -> PathBuf {
         self.root.join("work")
     }
@@ -79,13 +88,24 @@ fn user_folder(variable: &str, in_home: &str, fallback: &str) -> io::Result<Path
     {
         return fs::canonicalize(usual);
     }
+    own_folder_in("/tmp", fallback)
+        .map_err(|error| io::Error::other(format!("{error}; set {variable}")))
+}
+
+fn layers_folder(root: &Path) -> PathBuf {
+    let is_unfit = statfs(root).is_ok_and(|disk| NO_UPPER_LAYER.contains(&(disk.f_type as u32)));
+    let in_memory = is_unfit.then(|| own_folder_in("/dev/shm", LAYERS).ok()).flatten();
+    in_memory.unwrap_or_else(|| root.join("work").join(LAYERS))
+}
+
+/// A private folder in one that every user can write to.
+fn own_folder_in(shared: &str, purpose: &str) -> io::Result<PathBuf> {
     let user = rustix::process::geteuid().as_raw();
-    let folder = PathBuf::from(format!("/tmp/shellvet-{user}-{fallback}"));
+    let folder = Path::new(shared).join(format!("shellvet-{user}-{purpose}"));
     make_private(&folder)?;
     let found = fs::symlink_metadata(&folder)?;
     if !found.is_dir() || found.uid() != user || found.mode() & 0o077 != 0 {
-        let message = format!("{} is not this user's alone; set {variable}", folder.display());
-        return Err(io::Error::other(message));
+        return Err(io::Error::other(format!("{} is not this user's alone", folder.display())));
     }
     fs::canonicalize(folder)
 }

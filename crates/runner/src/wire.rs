@@ -18,6 +18,8 @@ pub const PROXY_PORT: u16 = 31280;
 pub const AGENT_SOCKET: &str = "ssh-agent";
 /// The name in the work folder of the lock that orders all supervisors' changes to names.
 pub const LOCK_FILE: &str = "names.lock";
+/// The name in the work folder of the folder that holds the layers of previews.
+pub const LAYERS: &str = "previews";
 
 /// What holds for a whole session.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -92,7 +94,7 @@ pub struct Mask {
     pub stamp: crate::files::Stamp,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Cover {
     LockedFolder,
     LockedFile,
@@ -103,6 +105,8 @@ pub enum Cover {
         size: u64,
         executable: bool,
     },
+    /// A folder that can't be listed, with such a notice for each file that git's index has there.
+    TrackedFolder(Vec<(OsString, Cover)>),
 }
 
 /// The one thing that a supervisor runs. Comes with its three standard streams.

@@ -165,3 +165,64 @@ fn leaving_the_sandbox_needs_the_setting() {
         assert_eq!(scene.run_with(&[leave[0], "--timeout", "0.1"], "sleep 600").code(), 124);
     });
 }
+
+#[test]
+fn bubblewrap_is_kept_from_a_mount_that_may_not_answer() {
+    each_user(|scene| {
+        // It notes what it is given.
+        let wrapper = format!(
+            "#!/bin/sh\necho \"$*\" >> {}/given\nexec {} \"$@\"\n",
+            scene.home.display(),
+            scene.host("command -v bwrap").trim()
+        );
+        std::fs::write(scene.home.join("bwrap"), wrapper).unwrap();
+        scene.host("mkdir ~/disk ~/bin; install ~/bwrap ~/bin; echo dummy-secret > .env");
+        let inside = scene.opaque("touch made; test ! -e ~/disk; ! grep dummy-secret .env");
+        let script =
+            format!("mount -t ramfs none ~/disk; PATH=~/bin:$PATH shellvet run '{inside}'");
+        scene.host(&format!("unshare -Urm {}", scene.opaque(&script)));
+        let given = scene.host("cat ~/given");
+        assert!(
+            scene.has("made") && given.contains("/usr /usr") && !given.contains(" / / "),
+            "{given}"
+        );
+    });
+}
+
+#[test]
+fn nothing_of_the_hosts_root_is_left_but_what_was_planned() {
+    each_user(|scene| {
+        let seen =
+            scene.works("ls -A /dev /run /var | xargs; stat -c %i /dev/.. / /.. | uniq | wc -l");
+        let expected = "/dev: fd full null ptmx pts random shm stderr stdin stdout tty urandom zero /run: shellvet /var: cache tmp\n1\n";
+        assert_eq!(seen, expected);
+        let loose =
+            "awk '$6 !~ /nosuid/ || $6 !~ /nodev/ && $5 !~ /^.dev.[a-z]+$/' /proc/self/mountinfo";
+        assert_eq!(scene.works(loose), "");
+    });
+}
+
+#[test]
+fn each_process_creates_files_under_its_own_mask() {
+    each_user(|scene| {
+        let modes = scene.works(
+            "umask 022; touch a; (umask 077; touch b; mkdir c) & (umask 002; touch d) & wait
+             : > e; umask 027; : > f; stat -c %a a b c d e f | xargs",
+        );
+        assert_eq!(modes, "644 600 700 664 644 640\n");
+    });
+}
+
+#[test]
+fn bad_arguments_and_homes_are_explained() {
+    use std::os::unix::ffi::OsStrExt;
+    let scene = crate::scene::Scene::new(None);
+    assert!(
+        text(&scene.output(&["run", "git", "status"]).stderr).contains("quote the whole command")
+    );
+    let home = std::ffi::OsStr::from_bytes(b"/nonexistent/\xff");
+    let output = scene.shellvet(&["check", "ls"]).env("HOME", home).output().unwrap();
+    assert!(text(&output.stderr).contains("not UTF-8") && output.status.code() == Some(2));
+    let long = scene.run("seq 100000");
+    assert!(long.stdout().contains("ends with this run"));
+}

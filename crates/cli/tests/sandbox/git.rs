@@ -155,18 +155,18 @@ fn a_hidden_file_is_never_staged_or_seen_as_changed() {
     each_user(|scene| {
         scene.policy("[sandbox.filesystem]\ndenyRead = ['*.secret', 'private']");
         scene.host(
-            "git init -q; mkdir 'a b' private; echo old | tee 'a b/.env' tracked.secret private/a code; git add -A; git commit -qm first
-             echo dummy-secret | tee 'a b/.env' .env new.secret .env.staged; git add .env.staged",
+            "git init -q; mkdir -p 'a b' private/in; echo old | tee 'a b/.env' tracked.secret private/{a,in/b} code; chmod +x private/in/b; git add -A; git commit -qm first
+             echo dummy-secret | tee 'a b/.env' .env new.secret .env.staged private/{a,new}; git add .env.staged",
         );
         let index = scene.host("git ls-files -s -- ':!code'");
         let seen = scene.works("git status -s; git diff; cat .env.staged 'a b/.env'; echo new > code; git add -A; git commit -qam second");
         assert!(seen.starts_with("A  .env.staged\n#") && !seen.contains("dummy-secret"), "{seen}");
-        scene.policy("[sandbox.filesystem]\ndenyRead = ['*.secret']");
         scene.works("echo newer > code; git stash -qu; git stash pop -q");
+        scene.all_fail("ls private\ngrep -r dummy-secret private/a private/new\ntouch private/b\nrm private/a\necho x > private/a");
         assert_eq!(scene.host("git ls-files -s -- ':!code'"), index);
         assert_eq!(
             scene.host("git status -s; cat 'a b/.env'"),
-            " M \"a b/.env\"\n M code\n?? .env\n?? new.secret\ndummy-secret\n"
+            " M \"a b/.env\"\n M code\n M private/a\n?? .env\n?? new.secret\n?? private/new\ndummy-secret\n"
         );
     });
 }

@@ -142,7 +142,7 @@ fn random_operations(dice: &mut Dice, count: usize) -> String {
     for number in 0..count {
         let mut path = || {
             (0..=dice.below(5) / 2)
-                .map(|_| ["a", "b", "c"][dice.below(3)])
+                .map(|_| ["a", r"b\n", r"c\udcff"][dice.below(3)])
                 .collect::<Vec<_>>()
                 .join("/")
         };
@@ -193,5 +193,32 @@ fn preview_then_apply_leaves_what_running_does_and_undo_takes_it_back() {
             }
         }
         assert!(changes > rounds / 2);
+    });
+}
+
+#[test]
+fn a_workspace_may_have_any_name() {
+    each_user(|scene| {
+        let top = scene.workspace.clone();
+        for name in [r"a b,c:d\e*[x]", "new\nline"] {
+            scene.workspace = top.clone();
+            assert!(scene.program("mkdir").arg(name).status().unwrap().success());
+            scene.workspace.push(name);
+            scene.host("git init -q; echo dummy-secret > .env");
+            assert_eq!(scene.works("touch a; git add -A; git ls-files"), "a\n");
+            scene.all_fail("grep dummy-secret .env\ntouch b.pem");
+            scene.host("shellvet run --preview --apply --yes 'touch b'; test -e b");
+        }
+    });
+}
+
+#[test]
+fn a_preview_works_where_the_state_folder_is_an_overlay_as_in_a_container() {
+    each_user(|scene| {
+        let script = "mount -t overlay -o userxattr,lowerdir=$HOME/a,upperdir=$HOME/b,workdir=$HOME/c none ~/state
+            mount -t tmpfs none /dev/shm
+            XDG_STATE_HOME=~/state shellvet run --preview --apply --yes 'touch made'";
+        scene.host(&format!("mkdir ~/{{a,b,c,state}}; unshare -Urm {}", scene.opaque(script)));
+        assert!(scene.has("made"));
     });
 }

@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::io::{Read, Seek};
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -32,6 +32,18 @@ impl Git<'_> {
     /// The size that the index has for each path.
     pub fn staged_sizes(self, paths: &[&Path]) -> Vec<Option<u64>> {
         self.blobs(":0:", paths).into_iter().map(|blob| Some(blob?.1)).collect()
+    }
+
+    /// What the index has below `folder`, and whether each is executable. `None` unless all are
+    /// regular files.
+    pub fn staged_files(self, folder: &Path) -> Option<Vec<(PathBuf, bool)>> {
+        let args = ["ls-files", "--stage", "-z", "--"].map(OsStr::new);
+        let listing = self.ask(&[&args[..], &[folder.as_os_str()]].concat(), b"")?;
+        let file = |entry: &[u8]| {
+            let path = OsStr::from_bytes(&entry[memchr::memchr(b'\t', entry)? + 1..]);
+            entry.starts_with(b"100").then(|| (path.into(), entry.starts_with(b"100755")))
+        };
+        listing.split(|&byte| byte == 0).filter(|entry| !entry.is_empty()).map(file).collect()
     }
 
     /// For each path and content, the id of its blob if `HEAD` has exactly that.

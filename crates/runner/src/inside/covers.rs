@@ -83,13 +83,13 @@ impl Covers {
         }
         let mut name = format!("cover-{}", self.shared.len() + self.telling.len());
         if mask.cover == Cover::Notice && self.telling.len() < TELLING_NOTICES {
-            make(&self.path(&name), mask.cover)?;
+            make(&self.path(&name), &mask.cover)?;
             self.telling.push((name.clone(), mask.path.clone()));
         } else if let Some(made) = self.shared.get(&mask.cover) {
             name.clone_from(made);
         } else {
-            make(&self.path(&name), mask.cover)?;
-            self.shared.insert(mask.cover, name.clone());
+            make(&self.path(&name), &mask.cover)?;
+            self.shared.insert(mask.cover.clone(), name.clone());
         }
         attach(open_tree(CWD, Path::new(RUN_FOLDER).join(name), COPY)?, target)
     }
@@ -99,8 +99,9 @@ impl Covers {
     }
 }
 
-fn make(path: &Path, cover: Cover) -> io::Result<()> {
-    let (size, mode) = match cover {
+fn make(path: &Path, cover: &Cover) -> io::Result<()> {
+    let (size, mode) = match *cover {
+        Cover::TrackedFolder(ref files) => return make_folder(path, files),
         Cover::LockedFolder => {
             return fs::create_dir(path)
                 .and_then(|()| fs::set_permissions(path, Permissions::from_mode(0o000)));
@@ -114,4 +115,12 @@ fn make(path: &Path, cover: Cover) -> io::Result<()> {
     file.set_len(size)?;
     file.set_times(FileTimes::new().set_accessed(UNIX_EPOCH))?;
     file.set_permissions(Permissions::from_mode(mode))
+}
+
+fn make_folder(path: &Path, files: &[(OsString, Cover)]) -> io::Result<()> {
+    files.iter().try_for_each(|(name, cover)| {
+        let file = path.join(name);
+        fs::create_dir_all(file.parent().unwrap_or(path)).and_then(|()| make(&file, cover))
+    })?;
+    fs::set_permissions(path, Permissions::from_mode(0o111))
 }

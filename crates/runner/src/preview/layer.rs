@@ -7,8 +7,7 @@ use std::path::PathBuf;
 use super::tree::remove_all;
 use crate::files::{Stamp, random_name};
 use crate::state::{State, make_private};
-
-const FOLDER: &str = "previews";
+use crate::wire::LAYERS;
 
 /// Dropping it removes the folder.
 pub struct Layer {
@@ -22,9 +21,9 @@ pub struct Layer {
 
 impl Layer {
     pub fn new(state: &State, workspace: &str) -> io::Result<Self> {
-        let (all, id) = (state.work().join(FOLDER), random_name(8)?);
-        make_private(&all)?;
-        let sweeping = File::open(&all)?;
+        let (all, id) = (&state.layers, random_name(8)?);
+        make_private(all)?;
+        let sweeping = File::open(all)?;
         sweeping.lock_shared()?;
         let folder = all.join(&id);
         fs::create_dir(&folder)?;
@@ -40,7 +39,7 @@ impl Layer {
 
     /// Its path from the work folder.
     pub fn name(&self) -> String {
-        format!("{FOLDER}/{}", self.id)
+        format!("{LAYERS}/{}", self.id)
     }
 
     pub fn upper(&self) -> PathBuf {
@@ -49,8 +48,8 @@ impl Layer {
 
     /// Removes the layers of runners that were killed.
     pub fn sweep(state: &State) {
-        let all = state.work().join(FOLDER);
-        let Some(_sweeping) = File::open(&all).ok().filter(|all| all.try_lock().is_ok()) else {
+        let all = &state.layers;
+        let Some(_sweeping) = File::open(all).ok().filter(|all| all.try_lock().is_ok()) else {
             return;
         };
         for entry in fs::read_dir(all).into_iter().flatten().flatten() {

@@ -1,5 +1,6 @@
 //! Starts bubblewrap, with the keeper inside it.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{self, Read, Seek};
 use std::os::fd::{AsFd, OwnedFd};
@@ -14,7 +15,7 @@ use super::layout::Layout;
 use crate::channel::AsyncChannel;
 use crate::files::{During, in_memory};
 use crate::inside::KEEPER_ARGUMENT;
-use crate::wire::{Rules, ToKeeper};
+use crate::wire::{Entry, Rules, ToKeeper};
 
 /// The keeper ends when its channel does. `--die-with-parent` would strand a half-made sandbox.
 const ARGUMENTS: &[&str] = &[
@@ -27,10 +28,6 @@ const ARGUMENTS: &[&str] = &[
     "--cap-drop",
     "ALL",
     "--chdir",
-    "/",
-    // The keeper takes what the plan names from this, and detaches it before any command exists.
-    "--dev-bind",
-    "/",
     "/",
 ];
 
@@ -50,6 +47,36 @@ const KEEPER_CAPABILITIES: &[&str] = &[
     "CAP_NET_ADMIN",
 ];
 
+/// What bubblewrap gives the keeper to make the session's root from. The keeper detaches it all
+/// before any command exists.
+#[derive(Clone, Copy)]
+pub enum Supply {
+    /// Quicker, and needs no complete plan.
+    WholeRoot,
+    OnlyPlanned,
+}
+
+impl Supply {
+    fn describe(self, bwrap: &mut Command, layout: &Layout) {
+        if let Self::WholeRoot = self {
+            bwrap.args(["--dev-bind", "/", "/"]);
+            return;
+        }
+        bwrap.args(["--proc", "/proc", "--dev-bind", "/dev", "/dev"]);
+        let sources = layout.rules.root.iter().filter_map(|(_, entry)| match entry {
+            Entry::Host { source, .. } => Some(source),
+            _ => None,
+        });
+        for source in sources.collect::<BTreeSet<_>>() {
+            bwrap.arg("--dev-bind").args([source, source]);
+        }
+        // A keeper that isn't a static program finds its libraries through these.
+        for (link, target) in layout.links.iter().filter(|(link, _)| link.iter().count() == 2) {
+            bwrap.arg("--symlink").args([target, link]);
+        }
+    }
+}
+
 /// A running bubblewrap. Dropping it ends everything inside.
 pub struct Keeper {
     channel: Mutex<AsyncChannel>,
@@ -59,7 +86,7 @@ pub struct Keeper {
 
 impl Keeper {
     /// It has no use until it has been given its rules.
-    pub fn start(layout: &Layout) -> io::Result<Self> {
+    pub fn start(layout: &Layout, supply: Supply) -> io::Result<Self> {
         let program = layout.find_program("bwrap").ok_or_else(|| {
             io::Error::other("bubblewrap (bwrap) is not on PATH; install the bubblewrap package")
         })?;
@@ -67,6 +94,7 @@ impl Keeper {
         let errors = in_memory(b"")?;
         let mut command = Command::new(&program);
         command.args(ARGUMENTS).args(KEEPER_CAPABILITIES.iter().flat_map(|it| ["--cap-add", it]));
+        supply.describe(&mut command, layout);
         // By descriptor, the program needs no mount, and is this very version.
         command.args(["--", "/proc/self/fd/1", KEEPER_ARGUMENT]).env_clear();
         command.stdin(far).stdout(File::open("/proc/self/exe")?).stderr(errors.try_clone()?);

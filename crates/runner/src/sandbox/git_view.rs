@@ -3,21 +3,17 @@
 //! A hidden file that git doesn't track is ignored. One that it tracks has a cover of the size in
 //! the index, and a clean filter that gives git the staged content back.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
-use std::ffi::{OsStr, OsString};
+use std::env;
+use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
-use std::{env, fs};
 
-use serde::{Deserialize, Serialize};
 use shellvet_policy::paths::git::setting_runs_program;
 
 use super::layout::Layout;
-use crate::files::{Stamp, read_regular};
+use super::standings::Tops;
+use crate::files::read_regular;
 use crate::git::config;
-use crate::git::folders::Repository;
-use crate::git::objects::{Git, MAX_FILE_BYTES};
 use crate::wire::{Cover, Mask, RUN_FOLDER};
 
 pub const CONFIG_FILE: &str = "gitconfig";
@@ -115,7 +111,10 @@ impl GitView {
             } else {
                 ignored.extend([b"/", &pattern[..], b"\n"].concat());
             }
-            attributes.extend([b"/", &pattern[..], b" filter=shellvet-hidden\n"].concat());
+            let inside = if matches!(mask.cover, Cover::TrackedFolder(_)) { "/**" } else { "" };
+            attributes.extend(
+                [b"/", &pattern[..], inside.as_bytes(), b" filter=shellvet-hidden\n"].concat(),
+            );
         }
         let own = config::render([
             ("core.excludesFile", &*format!("{RUN_FOLDER}/gitignore")),
@@ -145,128 +144,4 @@ fn glob(path: &OsStr) -> Vec<u8> {
         }
     }
     pattern
-}
-
-/// The tops of the work trees in the searched folders.
-pub struct Tops(pub HashSet<OsString>);
-
-impl Tops {
-    fn above<'p>(&self, path: &'p Path) -> Option<&'p Path> {
-        path.ancestors().skip(1).find(|folder| self.0.contains(folder.as_os_str()))
-    }
-}
-
-/// What git has of a hidden file.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Standing {
-    #[default]
-    Untracked,
-    Tracked {
-        size: u64,
-    },
-    /// It is no secret, so it isn't hidden.
-    Committed,
-}
-
-#[derive(Clone, Copy, Serialize, Deserialize)]
-struct Known {
-    standing: Standing,
-    /// Of the file and of git's index, if a later change to either is sure to show.
-    stamps: Option<(Stamp, Stamp)>,
-}
-
-/// Asking git costs more than a command does, so its answers are kept while they hold.
-#[derive(Default, Serialize, Deserialize)]
-pub struct Standings(HashMap<OsString, Known>);
-
-impl Standings {
-    pub fn of(&self, path: &Path) -> Standing {
-        self.0.get(path.as_os_str()).map(|known| known.standing).unwrap_or_default()
-    }
-
-    /// Each file comes with its stamp, and whether a commit would unhide it. Says if git was asked.
-    pub fn refresh<'a>(
-        &mut self,
-        layout: &Layout,
-        tops: &Tops,
-        files: impl Iterator<Item = (&'a Path, Stamp, bool)>,
-    ) -> bool {
-        let (before, now) = (std::mem::take(&mut self.0), SystemTime::now());
-        let (mut by_top, mut asked) = (BTreeMap::<_, Vec<_>>::new(), false);
-        for file in
-            files.filter(|(path, ..)| layout.searched.iter().any(|root| path.starts_with(root)))
-        {
-            by_top.entry(tops.above(file.0)).or_default().push(file);
-        }
-        for (top, mut files) in by_top {
-            let (Some(top), Some(program)) = (top, &layout.rules.git) else { continue };
-            let Some(index_path) = Repository::at(top).map(|repository| repository.index()) else {
-                continue;
-            };
-            let Ok(index) = fs::metadata(&index_path).map(|found| Stamp::of(&found)) else {
-                continue;
-            };
-            files.retain(|&(path, stamp, _)| {
-                let holds = |known: &&Known| {
-                    known.stamps.is_some_and(|then| {
-                        then.0 == stamp
-                            && (then.1 == index || known.standing == Standing::Committed)
-                    })
-                };
-                let known = before.get(path.as_os_str()).filter(holds);
-                self.0.extend(known.map(|known| (path.into(), *known)));
-                known.is_none()
-            });
-            if files.is_empty() {
-                continue;
-            }
-            let standings = ask(Git { program, top }, &index_path, &files);
-            asked |= index.size > 1 << 20 || standings.iter().any(|it| *it != Standing::Untracked);
-            for ((path, stamp, _), standing) in files.into_iter().zip(standings) {
-                let is_settled = stamp.is_settled_at(now) && index.is_settled_at(now);
-                self.0.insert(
-                    path.into(),
-                    Known { standing, stamps: is_settled.then_some((stamp, index)) },
-                );
-            }
-        }
-        asked
-    }
-}
-
-fn ask(git: Git, index: &Path, files: &[(&Path, Stamp, bool)]) -> Vec<Standing> {
-    let mut standings = vec![Standing::Untracked; files.len()];
-    let paths: Vec<_> =
-        files.iter().map(|(path, ..)| path.strip_prefix(git.top).unwrap_or(path)).collect();
-    if !may_name_any(index, &paths) {
-        return standings;
-    }
-    let mut contents = Vec::new();
-    for (at, size) in git.staged_sizes(&paths).into_iter().enumerate() {
-        let (Some(size), (path, _, can_unhide)) = (size, files[at]) else { continue };
-        standings[at] = Standing::Tracked { size };
-        if can_unhide && let Ok(content) = read_regular(path, MAX_FILE_BYTES) {
-            contents.push((at, content));
-        }
-    }
-    if !contents.is_empty() {
-        let claims: Vec<_> =
-            contents.iter().map(|(at, content)| (paths[*at], &content[..])).collect();
-        for (blob, (at, _)) in git.in_head(&claims).into_iter().zip(&contents) {
-            standings[*at] = blob.map_or(standings[*at], |_| Standing::Committed);
-        }
-    }
-    standings
-}
-
-/// The usual index spells out each path, so one that lacks the file names spares us starting git.
-fn may_name_any(index: &Path, paths: &[&Path]) -> bool {
-    let Ok(bytes) = read_regular(index, 1 << 30) else { return true };
-    let has = |text: &[u8]| memchr::memmem::find(&bytes, text).is_some();
-    let is_plain =
-        matches!(bytes.get(..8), Some(b"DIRC\0\0\0\x02" | b"DIRC\0\0\0\x03")) && !has(b"link\0\0");
-    let names: HashSet<_> = paths.iter().filter_map(|path| path.file_name()).collect();
-    !is_plain
-        || names.len() > 20
-        || names.iter().any(|name| has(&[name.as_bytes(), b"\0"].concat()))
 }

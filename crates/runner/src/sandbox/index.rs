@@ -231,7 +231,8 @@ fn stale_among(folders: &[(&OsString, &Folder)]) -> Vec<OsString> {
     let mut shares = folders.chunks(folders.len().div_ceil(threads).max(FOLDERS_PER_THREAD));
     thread::scope(|scope| {
         let own = shares.next().unwrap_or_default();
-        let start = |share| (share, thread::Builder::new().spawn_scoped(scope, move || check(share)));
+        let start =
+            |share| (share, thread::Builder::new().spawn_scoped(scope, move || check(share)));
         let others: Vec<_> = shares.map(start).collect();
         let mut stale = check(own);
         for (share, helper) in others {

@@ -15,7 +15,7 @@ use crate::files::{is_within, real_path, trace};
 use crate::git::folders::{Repository, top_of};
 use crate::git::objects::Git;
 use crate::state::State;
-use crate::wire::{CACHE_FOLDER, Entry, RUN_FOLDER, Root, Rules};
+use crate::wire::{CACHE_FOLDER, Entry, LAYERS, RUN_FOLDER, Root, Rules};
 
 const SYSTEM_FOLDERS: &[&str] = &[
     "/usr",
@@ -52,7 +52,7 @@ pub struct Layout {
     /// Hidden folders inside those mounts.
     blanks: Vec<String>,
     /// Symlinks on the way to a mount, with their targets.
-    links: BTreeMap<PathBuf, PathBuf>,
+    pub links: BTreeMap<PathBuf, PathBuf>,
     /// The user's own folders, in which files to hide can appear at any time.
     pub searched: Vec<String>,
     pub repository: Option<Repository>,
@@ -255,6 +255,7 @@ impl Layout {
         let host = |source: &OsStr, writable| Entry::Host { source: source.into(), writable };
         let mut root = vec![
             (RUN_FOLDER.into(), host(state.work().as_ref(), true)),
+            (Path::new(RUN_FOLDER).join(LAYERS).into(), host(state.layers.as_ref(), true)),
             (CACHE_FOLDER.into(), host(state.cache().as_ref(), true)),
         ];
         root.extend(self.blanks.iter().map(|path| (path.into(), Entry::Blank)));

@@ -3,10 +3,12 @@
 mod bubblewrap;
 mod environment;
 mod git_view;
+mod host_mounts;
 mod index;
 mod layout;
 mod places;
 mod process;
+mod standings;
 mod survey;
 mod toolchains;
 mod watch;
@@ -22,6 +24,7 @@ use tokio::sync::watch::{Receiver, Sender};
 use tokio::task::{JoinHandle, spawn_blocking};
 
 pub use self::bubblewrap::Keeper;
+use self::bubblewrap::Supply;
 pub use self::environment::Environment;
 pub use self::layout::{Layout, Site};
 pub use self::process::Process;
@@ -185,14 +188,24 @@ impl Sandbox {
         }
         let layout = Layout::of_writable(&self.site)?;
         // The rest is planned while bubblewrap starts.
-        let keeper = Arc::new(Keeper::start(&layout)?);
+        let early =
+            host_mounts::are_all_steady().then(|| Keeper::start(&layout, Supply::WholeRoot));
         self.site.state.make_folders()?;
         let layout = Arc::new(layout.with_readable(&self.site));
         let (site, planned) = (self.site.clone(), layout.clone());
         let arriving = Some(spawn_blocking(move || Surveyor::new(&site, planned)));
+        let keeper =
+            Arc::new(early.unwrap_or_else(|| Keeper::start(&layout, Supply::OnlyPlanned))?);
         keeper.give(&layout.rules).await;
         let environment = environment::base(&layout.rules, &self.site.config.pass_env);
-        Ok(slot.insert(Built { layout, keeper, environment, surveyor: None, arriving, spare: None }))
+        Ok(slot.insert(Built {
+            layout,
+            keeper,
+            environment,
+            surveyor: None,
+            arriving,
+            spare: None,
+        }))
     }
 
     /// On another thread, because a first walk can take seconds while other commands run.

@@ -10,13 +10,13 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::git_view::{GitView, Standing, Standings, Tops};
+use super::git_view::GitView;
 use super::index::{Index, LARGE, Note, Search};
 use super::layout::{Layout, Site};
 use super::places::Places;
+use super::standings::{Standing, Standings, Subject, Tops};
 use crate::files::{Stamp, is_within, random_name, read_regular, trace};
 use crate::git::config;
-
 use crate::guard::Guard;
 use crate::state::make_private;
 use crate::wire::{Cover, Mask, View};
@@ -46,6 +46,40 @@ pub struct Surveyor {
 struct Hidden {
     note: Note,
     metadata: Metadata,
+}
+
+impl Hidden {
+    /// A folder's mask holds whatever happens inside it.
+    fn stamp(&self) -> Stamp {
+        match self.metadata.is_dir() {
+            true => Stamp { inode: self.metadata.ino(), ..Stamp::default() },
+            false => Stamp::of(&self.metadata),
+        }
+    }
+
+    fn subject<'p>(&self, path: &'p Path) -> Option<Subject<'p>> {
+        let is_folder = self.metadata.is_dir() && self.note == Note::Denied;
+        let (stamp, can_unhide) = (self.stamp(), self.note == Note::EnvSecret);
+        (is_folder || self.metadata.is_file()).then_some(Subject {
+            path,
+            stamp,
+            is_folder,
+            can_unhide,
+        })
+    }
+
+    fn cover(&self, standing: Standing) -> Option<Cover> {
+        Some(match standing {
+            Standing::Committed => return None,
+            Standing::TrackedFolder(files) => Cover::TrackedFolder(files),
+            Standing::Tracked { size } => {
+                Cover::Tracked { size, executable: self.metadata.mode() & 0o100 != 0 }
+            }
+            Standing::Untracked if self.metadata.is_dir() => Cover::LockedFolder,
+            Standing::Untracked if self.note == Note::EnvSecret => Cover::Notice,
+            Standing::Untracked => Cover::LockedFile,
+        })
+    }
 }
 
 impl Surveyor {
@@ -120,32 +154,13 @@ impl Surveyor {
         found.hide_other_names(&self.roots);
 
         let Findings { hidden, mut view, .. } = found;
-        let files = hidden.iter().filter(|(_, it)| it.metadata.is_file());
-        let files = files.map(|(path, it)| {
-            (Path::new(path), Stamp::of(&it.metadata), it.note == Note::EnvSecret)
-        });
-        let asked_git = self.memory.standings.refresh(&self.layout, &tops, files);
-        for (path, Hidden { note, metadata }) in hidden {
-            let cover = match self.memory.standings.of(path.as_ref()) {
-                _ if metadata.is_dir() => Cover::LockedFolder,
-                Standing::Committed => continue,
-                Standing::Tracked { size } => {
-                    Cover::Tracked { size, executable: metadata.mode() & 0o100 != 0 }
-                }
-                Standing::Untracked if note == Note::EnvSecret => Cover::Notice,
-                Standing::Untracked => Cover::LockedFile,
-            };
-            let stamp = match cover {
-                Cover::LockedFolder => Stamp { inode: metadata.ino(), ..Stamp::default() },
-                _ => Stamp::of(&metadata),
-            };
-            view.masks.push(Mask {
-                path,
-                cover,
-                stamp,
-                is_secret: matches!(note, Note::EnvSecret | Note::Denied),
-            });
-        }
+        let subjects = hidden.iter().filter_map(|(path, it)| it.subject(path.as_ref()));
+        let asked_git = self.memory.standings.refresh(&self.layout, &tops, subjects);
+        view.masks.extend(hidden.into_iter().filter_map(|(path, it)| {
+            let cover = it.cover(self.memory.standings.of(path.as_ref()))?;
+            let is_secret = matches!(it.note, Note::EnvSecret | Note::Denied);
+            Some(Mask { path, cover, stamp: it.stamp(), is_secret })
+        }));
         view.files = self.git.files(&self.layout, &tops, &view.masks);
 
         let index = &self.memory.index;

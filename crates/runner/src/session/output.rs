@@ -68,8 +68,15 @@ pub fn copy(from: &mut impl io::Read, mut to: File) -> io::Result<()> {
     }
 }
 
-/// Where long output is saved: the folder, and the path by which commands know it.
-pub type Scratchpad = (Arc<OwnedFd>, String);
+/// Where long output is saved.
+#[derive(Clone)]
+pub struct Scratchpad {
+    pub folder: Arc<OwnedFd>,
+    /// By which commands know it.
+    pub path: String,
+    /// Another call can follow, and read what was saved.
+    pub lasts: bool,
+}
 
 /// One stream's output for a result.
 pub struct Capture {
@@ -136,7 +143,11 @@ impl Capture {
         let shown = END_CHARACTERS.min(self.inline_limit / 2);
         let start: String = text(start).chars().take(shown).collect();
         let end: String = kept.chars().skip(kept.chars().count().saturating_sub(shown)).collect();
+        let is_going = self.scratchpad.as_ref().is_some_and(|scratchpad| !scratchpad.lasts);
         let whole = match &path {
+            Some(path) if is_going => {
+                format!("It went to {path}, which ends with this run; send it to a file to keep it")
+            }
             Some(path) if saved == total => format!("All of it is in {path}"),
             Some(path) => format!("The first {saved} are in {path}"),
             None => "It could not be saved".to_owned(),
@@ -159,7 +170,7 @@ impl Long {
 }
 
 /// Commands can write to the folder, so the file must be a new one.
-fn create((folder, path): &Scratchpad) -> io::Result<(File, String)> {
+fn create(Scratchpad { folder, path, .. }: &Scratchpad) -> io::Result<(File, String)> {
     let name = format!("shellvet-output-{}.txt", random_name(6)?);
     let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
     Ok((openat(folder, &name, flags, Mode::RUSR | Mode::WUSR)?.into(), format!("{path}/{name}")))

@@ -3,6 +3,7 @@
 use std::io;
 use std::os::fd::OwnedFd;
 use std::path::PathBuf;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -13,7 +14,7 @@ use tokio::sync::watch;
 use super::admission::Admitted;
 use super::flow::{Flow, Produced};
 use super::network::Network;
-use super::output::Capture;
+use super::output::{Capture, Scratchpad};
 use super::{Cancel, Client, Session, explain, lock, sandbox_failure};
 use crate::inside::limits::ended_at;
 use crate::protocol::{
@@ -51,7 +52,9 @@ impl Running {
         // A file tool bounds its own output.
         let inline = if params.call.tool == RUN_COMMAND { inline } else { usize::MAX };
         let path = self.sight.as_ref().map(|(layout, _)| layout.rules.scratchpad.clone());
+        let lasts = self.session.0.sandbox.is_warm.load(Relaxed);
         let scratchpad = self.process.scratchpad.clone().zip(path);
+        let scratchpad = scratchpad.map(|(folder, path)| Scratchpad { folder, path, lasts });
         let outputs = [(); 2].map(|()| Mutex::new(Capture::new(inline, scratchpad.clone())));
         Produced { outputs, violations: Mutex::default(), news: watch::Sender::new(()) }
     }
