@@ -1,6 +1,6 @@
 //! What a command can't see.
 
-use crate::scene::{Scene, each_user};
+use crate::scene::{Scene, each_user, eventually, signal};
 use crate::serve::Serve;
 
 /// Prints the files that give the secret away. It doesn't read notices, which would be a violation.
@@ -117,6 +117,27 @@ fn a_secret_saved_while_a_job_runs_is_soon_hidden_from_it() {
         scene.host("echo dummy-secret | tee next .env.local; mv next .env; touch go");
         let output = serve.request("jobOutput", serde_json::json!({ "job": job, "wait": 60_000 }));
         assert!(output["output"]["stdout"].as_str().unwrap().starts_with("# shellvet hides"));
+    });
+}
+
+#[test]
+fn a_hidden_file_that_is_replaced_is_covered_again_without_waiting_for_the_runner() {
+    each_user(|scene| {
+        scene.host("echo old > .env");
+        let mut serve = Serve::start(scene);
+        serve.job(&scene.opaque(
+            "echo up; for round in 1 2; do until [ -e go$round ] && grep -q hides .env; do sleep .01; done; touch seen$round; done",
+        ));
+        signal(serve.child.id(), "STOP");
+        let saves = [
+            "echo dummy-secret > next; mv next .env",
+            "mv .env old; echo dummy-secret > .env; rm old",
+        ];
+        for (round, save) in (1..).zip(saves) {
+            scene.host(&format!("{save}; touch go{round}"));
+            eventually("the cover", || scene.has(format!("seen{round}")));
+        }
+        signal(serve.child.id(), "CONT");
     });
 }
 

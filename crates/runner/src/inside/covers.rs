@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::ffi::OsString;
 use std::fs::{self, File, FileTimes, Permissions};
+use std::io::ErrorKind::NotFound;
 use std::io::{self, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
@@ -24,6 +25,7 @@ const NOTICE: &str = "# shellvet hides this file's content from the sandbox. The
     to sandbox.filesystem.allowRead.\n";
 /// This many notices are files of their own, whose access times tell which were read.
 const TELLING_NOTICES: usize = 16;
+const ATTEMPTS: usize = 10;
 
 pub struct Covers {
     /// The run folder, through a mount that stays writable.
@@ -59,7 +61,13 @@ impl Covers {
             fs::write(self.path(name), content)?;
         }
         for mask in masks {
-            self.hide(mask).during(format_args!("hide {}", mask.path.display()))?;
+            // A file that is being replaced just then takes no mount.
+            let is_settled =
+                |it: &io::Result<()>| !it.as_ref().is_err_and(|it| it.kind() == NotFound);
+            let hidden = (0..ATTEMPTS).map(|_| self.hide(mask)).find(is_settled);
+            hidden
+                .unwrap_or(Err(NotFound.into()))
+                .during(format_args!("hide {}", mask.path.display()))?;
         }
         Ok(())
     }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::fs::File;
 use std::io;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -81,13 +81,15 @@ fn supervise(rules: &Rules, runner: &Channel) -> io::Result<()> {
 
     let Some((start, streams)) = runner.receive::<Start>()? else { return Ok(()) };
     mounts::apply_grant(rules, &view, start.write)?;
+    let mount_table = File::open("/proc/self/mountinfo")?;
     keeper::keep_only(KEPT, USUAL)?;
     command.send(&start, &streams.iter().map(AsFd::as_fd).collect::<Vec<_>>())?;
     drop((streams, command));
 
     let warden =
         Warden::new(rules, view, &start, Reporter::new(runner), listener.clone(), ledger, covers)?;
-    let mut supervisor = Supervisor { warden, listener, lock, children, child, code: None };
+    let mut supervisor =
+        Supervisor { warden, listener, lock, children, mount_table, child, code: None };
     runner.send(&supervisor.watch(runner)?, &[])
 }
 
@@ -103,13 +105,13 @@ pub fn shell_status(status: WaitStatus) -> i32 {
     status.exit_status().or(status.terminating_signal().map(|signal| 128 + signal)).unwrap_or(1)
 }
 
-/// Which of `fds` have something to read, or have ended, within `patience`.
+/// Which of `fds` have the news that is asked of them, or have ended, within `patience`.
 pub fn wait_for<const N: usize>(
-    fds: [Option<std::os::fd::BorrowedFd>; N],
+    fds: [Option<(BorrowedFd, PollFlags)>; N],
     patience: Duration,
 ) -> Result<[PollFlags; N]> {
     let mut watched: Vec<_> =
-        fds.iter().flatten().map(|fd| PollFd::from_borrowed_fd(*fd, PollFlags::IN)).collect();
+        fds.iter().flatten().map(|&(fd, news)| PollFd::from_borrowed_fd(fd, news)).collect();
     let patience = Timespec::try_from(patience).ok();
     rustix::io::retry_on_intr(|| poll(&mut watched, patience.as_ref()))?;
     let mut events = watched.iter().map(PollFd::revents);
@@ -121,6 +123,8 @@ struct Supervisor<'a> {
     listener: Arc<Listener>,
     lock: File,
     children: SignalFd,
+    /// Tells at once of a cover that has gone, as when an editor saves by renaming.
+    mount_table: File,
     child: Pid,
     code: Option<i32>,
 }
@@ -131,11 +135,12 @@ impl Supervisor<'_> {
         let (mut stopping, mut over_limit, mut has_callers) = (false, false, true);
         loop {
             let watched = [
-                has_callers.then(|| self.listener.0.as_fd()),
-                Some(self.children.as_fd()),
-                (!stopping).then(|| runner.socket.as_fd()),
+                has_callers.then(|| (self.listener.0.as_fd(), PollFlags::IN)),
+                Some((self.children.as_fd(), PollFlags::IN)),
+                (!stopping).then(|| (runner.socket.as_fd(), PollFlags::IN)),
+                (!stopping).then(|| (self.mount_table.as_fd(), PollFlags::PRI)),
             ];
-            let [call, child, news] =
+            let [call, child, news, unmounted] =
                 wait_for(watched, next_check.saturating_duration_since(Instant::now()))?;
             if call.contains(PollFlags::IN) {
                 self.answer();
@@ -149,7 +154,9 @@ impl Supervisor<'_> {
                     break;
                 }
             }
-            if !news.is_empty() && !self.follow_view(runner)? {
+            let must_stop = (!unmounted.is_empty() && !self.hide(&[])?)
+                || (!news.is_empty() && !self.follow_view(runner)?);
+            if must_stop {
                 signal_all(Signal::SIGTERM);
                 (stopping, next_check) = (true, Instant::now() + GRACE);
             } else if Instant::now() >= next_check {
@@ -182,10 +189,18 @@ impl Supervisor<'_> {
     /// Hides the files that have appeared on the host since the start. False if the command must stop.
     fn follow_view(&mut self, runner: &Channel) -> io::Result<bool> {
         let Ok(Some((view, _))) = runner.receive::<View>() else { return Ok(false) };
-        let Warden { covers, exempt, reporter, .. } = &mut self.warden;
-        let masks = view.masks.iter().filter(|mask| !exempt.is_known(mask.path.as_ref()));
+        self.warden.view.masks = view.masks;
+        self.hide(&view.files)
+    }
+
+    /// Covers each secret that has no cover. False if one can't be covered.
+    fn hide(&mut self, files: &[(String, Vec<u8>)]) -> io::Result<bool> {
+        let Warden { covers, exempt, reporter, view, .. } = &mut self.warden;
+        // The command may have locked a folder or made a socket itself.
+        let masks =
+            view.masks.iter().filter(|it| it.is_secret && !exempt.is_known(it.path.as_ref()));
         keeper::keep_only(KEPT, KEPT)?;
-        let hidden = covers.add(&view.files, masks);
+        let hidden = covers.add(files, masks);
         keeper::keep_only(KEPT, USUAL)?;
         Ok(hidden
             .inspect_err(|error| {

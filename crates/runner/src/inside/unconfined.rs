@@ -4,6 +4,7 @@ use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
 use std::{fs, io};
 
+use rustix::event::PollFlags;
 use rustix::process::{
     Pid, PidfdFlags, Signal, WaitOptions, getpid, kill_process, kill_process_group, pidfd_open,
     set_child_subreaper, setsid, wait,
@@ -30,6 +31,7 @@ pub fn run(runner: Channel) -> io::Result<()> {
     let (mut code, mut deadline) = (None, None::<Instant>);
     while code.is_none() && deadline.is_none_or(|deadline| Instant::now() < deadline) {
         let watched = [Some(children.as_fd()), deadline.is_none().then(|| runner.socket.as_fd())];
+        let watched = watched.map(|fd| Some((fd?, PollFlags::IN)));
         let [_, stop] = wait_for(watched, deadline.map_or(Duration::MAX, |_| GRACE))?;
         if !stop.is_empty() {
             let _ = kill_process_group(child, Signal::TERM);

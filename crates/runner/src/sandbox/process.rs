@@ -71,12 +71,8 @@ impl Process {
 
     /// Has the running command's supervisor hide the files that are new in `view`.
     pub async fn update(&self, view: &View) {
-        // The command may have locked a folder or made a socket itself.
-        let masks = view.masks.iter().filter(|mask| mask.is_secret).cloned().collect();
-        let _ = self
-            .channel
-            .send(&View { masks, files: view.files.clone(), ..View::default() }, &[])
-            .await;
+        let (masks, files) = (view.masks.clone(), view.files.clone());
+        let _ = self.channel.send(&View { masks, files, ..View::default() }, &[]).await;
     }
 
     /// `None` once the supervisor has gone.
