@@ -62,7 +62,7 @@ export async function finish([program, ...args], options) {
   if (status !== 0) throw new Error(`${program} exited with ${status}: ${errors}`);
 }
 
-export const open = (workspace, policy) => Sandbox.open({ workspace, mode: "workspace", policy });
+export const open = (workspace, policy, options) => Sandbox.open({ workspace, mode: "workspace", policy, ...options });
 
 export async function succeed(call) {
   const result = await call;

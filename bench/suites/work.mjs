@@ -1,12 +1,12 @@
 // git, npm and cargo, inside the sandbox and outside it.
 
 import { execFileSync } from "node:child_process";
-import { mkdirSync, realpathSync, writeFileSync } from "node:fs";
+import { mkdtempSync, realpathSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 
 import { timeCalls } from "../lib/measure.mjs";
 import { timeTable } from "../lib/report.mjs";
-import { cli, finish, withScratchHome } from "../lib/sandboxes.mjs";
+import { cli, finish, open, succeed, withScratchHome } from "../lib/sandboxes.mjs";
 
 export default async function work({ quick }) {
   // npm's own sources are a real tree of small files that every machine here has.
@@ -15,12 +15,17 @@ export default async function work({ quick }) {
     // The justfile sets it, and the build outside the sandbox would then never be a fresh one.
     delete process.env.CARGO_TARGET_DIR;
     const compare = async (title, { setUp, reset = "", command, rounds }) => {
-      const cwd = join(folder, command.split(" ")[0]);
-      mkdirSync(cwd);
+      const cwd = mkdtempSync(join(folder, "app"));
       const shell = (script) => execFileSync("bash", ["-euc", script], { cwd, env: { ...process.env, npm }, encoding: "utf8" });
       const detail = shell(setUp).trim();
-      const calls = { outside: () => finish(["bash", "-c", command], { cwd }), inside: () => finish(cli(cwd, command, "--yes")) };
+      const box = await open(cwd, undefined, { onAsk: () => true });
+      const calls = {
+        outside: () => finish(["bash", "-c", command], { cwd }),
+        "`box.run`": () => succeed(box.run({ command })),
+        "`shellvet run`": () => finish(cli(cwd, command, "--yes")),
+      };
       timeTable(`${title}: ${detail} files`, await timeCalls(calls, { rounds: quick ? 2 : rounds, warmup: 1, between: () => shell(reset) }));
+      await box.close();
     };
     writeFileSync(join(process.env.HOME, ".gitconfig"), "[user]\nname = Bench\nemail = bench@example.com\n");
 
@@ -29,6 +34,12 @@ export default async function work({ quick }) {
         git add -A; git commit -qm full; git gc -q; git ls-files | wc -l`,
       reset: "git checkout -q empty",
       command: "git checkout -q full",
+      rounds: 15,
+    });
+    await compare("git status, diff, add, commit and checkout, with 20 files changed", {
+      setUp: `git init -qb main; cp -r "$npm" tree; git add -A; git commit -qm first; git gc -q; git ls-files | wc -l`,
+      reset: "git checkout -qB topic main; for file in $(git ls-files '*.js' | head -20); do echo // $RANDOM >> $file; done",
+      command: "git status -s && git diff && git add -A && git commit -qm change && git checkout -q main",
       rounds: 15,
     });
     await compare("`npm install` of a tarball", {

@@ -14,6 +14,7 @@ const GLOBS = { denyRead: ["**/*.secret", "**/*.p12", "**/id_rsa", "**/secrets.j
 export default async function workspaces({ quick }) {
   await withScratchHome(async (folder) => {
     await protectedFiles(folder, quick ? 10 : 30);
+    manyMounts(folder, quick ? 10 : 30);
     await manyFiles(folder, quick ? 10 : 30);
   });
 }
@@ -30,6 +31,17 @@ async function protectedFiles(folder, rounds) {
   timeTable("`box.run` among protected and hidden files", await timeCalls(calls, { rounds, between: pause }));
   await Promise.all(boxes.map((box) => box.close()));
   timeTable("`shellvet run` among protected and hidden files", timeProcesses(processes, { rounds }));
+}
+
+function manyMounts(folder, rounds) {
+  const workspace = fill(join(folder, "app"), 0);
+  const processes = [50, 500].map((count) => {
+    const shown = fill(join(folder, `shown-${count}`), count, (index) => [`${index}/file`]);
+    const policyFile = `${shown}.json`;
+    writeFileSync(policyFile, JSON.stringify({ sandbox: { filesystem: { allowRead: [`${shown}/*`] } } }));
+    return [`${count} folders`, { argv: cli(workspace, COMMAND, "--policy", policyFile) }];
+  });
+  timeTable("`shellvet run` with many folders in `allowRead`", timeProcesses(Object.fromEntries(processes), { rounds }));
 }
 
 async function manyFiles(folder, rounds) {
