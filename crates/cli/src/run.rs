@@ -4,6 +4,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use shellvet_policy::Call;
+use shellvet_runner::protocol::exit::{REFUSED, RUNNER_FAILED};
 use shellvet_runner::protocol::{
     Event, Failure, FailureCode, Refusal, RunParams, RunResult, Status,
 };
@@ -14,9 +15,6 @@ use crate::options::PolicyOptions;
 use crate::report::{self, one_line, visible};
 use crate::runtime::{Interruptions, block_on};
 use crate::{changes, prompt};
-
-const RUNNER_FAILED: u8 = 125;
-const REFUSED: u8 = 126;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -60,12 +58,13 @@ fn milliseconds(seconds: &str) -> Result<u64, &'static str> {
 
 /// Any other status could be the command's own, so the runner's failures all give 125.
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    Ok(ExitCode::from(block_on(execute(args)).unwrap_or_else(|error| {
+    let status = block_on(execute(args)).unwrap_or_else(|error| {
         let _ = writeln!(io::stderr(), "shellvet: {}", visible(&format!("{error:#}")));
         let code = error.downcast_ref::<Failure>().map(|failure| failure.code);
         let is_refusal = matches!(code, Some(FailureCode::Denied | FailureCode::NeedsApproval));
         if is_refusal { REFUSED } else { RUNNER_FAILED }
-    })))
+    });
+    Ok(ExitCode::from(status as u8))
 }
 
 pub fn undo(args: UndoArgs) -> anyhow::Result<ExitCode> {
@@ -77,7 +76,7 @@ pub fn undo(args: UndoArgs) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-async fn execute(args: Args) -> anyhow::Result<u8> {
+async fn execute(args: Args) -> anyhow::Result<i32> {
     let session = Session::open(args.options.load()?)?;
     if !args.dangerously_disable_sandbox {
         session.start_early().await;
@@ -115,16 +114,16 @@ async fn execute(args: Args) -> anyhow::Result<u8> {
         let approved = tokio::select! {
             answer = prompt::confirm("Apply these changes?".to_owned()), if !args.yes => answer,
             () = async {}, if args.yes => Some(true),
-            status = interruptions.next() => return Ok(status),
+            status = interruptions.next() => return Ok(status.into()),
         };
         // Half of a command's work is applied only for a person who has seen it.
         if approved == Some(false) || (result.exit_code != 0 && (args.yes || approved.is_none())) {
             writeln!(io::stderr(), "shellvet: nothing was applied")?;
-            return Ok(if result.exit_code == 0 { REFUSED } else { result.exit_code as u8 });
+            return Ok(if result.exit_code == 0 { REFUSED } else { result.exit_code });
         }
         session.apply(&preview.id, approved.is_some()).await?;
     }
-    Ok(result.exit_code as u8)
+    Ok(result.exit_code)
 }
 
 async fn answer(

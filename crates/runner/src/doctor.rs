@@ -7,8 +7,9 @@ use std::{env, fs, io};
 use rustix::thread::{CapabilitySet, capabilities};
 use serde::Serialize;
 
+use crate::kernel;
 use crate::preview::Layer;
-use crate::sandbox::{Extras, Layout, OLDEST_KERNEL, Sandbox, Site, kernel_version};
+use crate::sandbox::{Extras, Layout, Sandbox, Site};
 use crate::setup::Setup;
 use crate::state::State;
 
@@ -66,9 +67,9 @@ pub async fn examine(setup: Setup) -> io::Result<Vec<Probe>> {
 }
 
 fn kernel() -> Result<String, (String, String)> {
-    let (major, minor) = kernel_version();
+    let (major, minor) = kernel::version();
     let found = format!("Linux {major}.{minor}");
-    if (major, minor) >= OLDEST_KERNEL {
+    if (major, minor) >= kernel::OLDEST {
         Ok(found)
     } else {
         Err((found, "Use Linux 5.14 or later.".to_owned()))

@@ -118,3 +118,8 @@ impl<T, E: Into<io::Error>> During<T> for Result<T, E> {
         })
     }
 }
+
+/// What a supervised call fails with.
+pub fn errno(error: io::Error) -> Errno {
+    Errno::from_io_error(&error).unwrap_or(Errno::ACCESS)
+}

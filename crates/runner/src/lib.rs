@@ -11,6 +11,7 @@ mod files;
 mod git;
 mod guard;
 pub mod inside;
+mod kernel;
 mod preview;
 pub mod protocol;
 pub mod proxy;

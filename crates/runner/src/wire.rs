@@ -113,7 +113,6 @@ pub enum Cover {
 #[derive(Serialize, Deserialize)]
 pub struct Start {
     pub write: bool,
-
     pub mode: Mode,
     pub cwd: String,
     pub env: Vec<(OsString, OsString)>,

@@ -12,35 +12,23 @@ use rustix::fs::{self, AtFlags, CWD, FileType, Mode, OFlags, Stat};
 use rustix::io::{Errno, Result};
 use shellvet_policy::paths::names::Protected;
 
+use super::answer::Done;
 use super::caller::Caller;
 use super::committed::Exempt;
 use super::covers::Covers;
 use super::ledger::Ledger;
+use super::reporter::Reporter;
 use super::resolve::{Found, Place, Resolver, by_descriptor, kind};
 use super::staging::Staging;
-use super::supervisor::Reporter;
 use super::syscalls::{At, Change, Subject, Syscall};
 use super::umask::Umasks;
+use crate::files::errno;
 use crate::guard::{Guard, Reason};
 use crate::sys::Listener;
 use crate::wire::{Report, Rules, Start, View};
 
 /// On the host, such a file would run with the runner's rights.
 pub const SET_ID: Mode = Mode::SUID.union(Mode::SGID);
-
-/// How a supervised call ends.
-pub enum Done {
-    Success,
-    Opened {
-        file: OwnedFd,
-        close_on_exec: bool,
-        executable: bool,
-    },
-    /// The kernel may carry it out, whatever its arguments have become.
-    Resume,
-    /// Another thread answers it.
-    Later,
-}
 
 pub struct Warden<'a> {
     pub rules: &'a Rules,
@@ -55,7 +43,6 @@ pub struct Warden<'a> {
     pub(super) staging: Staging,
     /// The thread whose call is being performed.
     pub(super) caller: Caller,
-
     pub(super) write: bool,
     pub(super) mode: shellvet_policy::Mode,
     descriptors: OwnedFd,
@@ -88,7 +75,6 @@ impl<'a> Warden<'a> {
             ports: Default::default(),
             staging: Staging::default(),
             caller: Caller(0),
-
             write: start.write,
             mode: start.mode,
             descriptors: File::open("/proc/self/fd")?.into(),
@@ -241,7 +227,7 @@ impl<'a> Warden<'a> {
     }
 
     pub(super) fn note_new_name(&mut self, place: &Place) -> Result<()> {
-        self.ledger.note_new_name(&place.path, self.caller).map_err(super::moves::errno)
+        self.ledger.note_new_name(&place.path, self.caller).map_err(errno)
     }
 
     pub(super) fn refuse_creation(&mut self, place: &Place, reason: Option<Reason>) -> Result<()> {

@@ -14,12 +14,12 @@ use rustix::thread::CapabilitySet;
 use super::{file_tools, filter, keeper, limits};
 use crate::channel::Channel;
 use crate::files::{During, in_memory};
+use crate::protocol::exit::RUNNER_FAILED;
 use crate::sys;
 use crate::wire::{Rules, Start, Task};
 
 /// Linux takes no longer argument.
 const MAX_ARGUMENT_BYTES: usize = (128 << 10) - 1;
-const RUNNER_FAILED: i32 = 125;
 
 pub fn run(rules: &Rules, supervisor: Channel) -> ! {
     let _ = match confine(rules) {

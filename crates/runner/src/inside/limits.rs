@@ -18,7 +18,7 @@ const SESSION_ROOM: u64 = 4096;
 /// Stops a fork bomb between two measurements, even one of root's, whom `RLIMIT_NPROC` exempts.
 pub fn cap_process_ids(limits: &ResourceLimits) {
     // Before this version, the setting was the whole machine's.
-    if crate::sandbox::kernel_version() >= (6, 14) {
+    if crate::kernel::version() >= (6, 14) {
         let ids = u64::from(limits.processes.get()) + 2 * RESERVED_IDS;
         let _ = fs::write("/proc/sys/kernel/pid_max", ids.to_string());
     }

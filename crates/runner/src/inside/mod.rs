@@ -6,6 +6,7 @@
 //! filter hands it every call that makes or changes a name. It checks where the name really leads
 //! and performs the call itself, so nothing can change between the check and the act.
 
+mod answer;
 mod caller;
 mod changes;
 mod command;
@@ -21,6 +22,7 @@ mod mounts;
 mod moves;
 mod network;
 mod opening;
+mod reporter;
 mod resolve;
 mod root;
 mod staging;
@@ -28,6 +30,7 @@ mod supervisor;
 mod syscalls;
 mod umask;
 mod unconfined;
+mod waiting;
 
 use std::os::fd::AsFd;
 use std::{env, io};

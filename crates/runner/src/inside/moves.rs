@@ -12,11 +12,8 @@ use shellvet_policy::paths::names::Protected;
 use super::changes::{SET_ID, Warden};
 use super::resolve::{Found, Place, by_descriptor, kind};
 use super::syscalls::{At, Subject};
+use crate::files::errno;
 use crate::guard::Reason;
-
-pub fn errno(error: io::Error) -> Errno {
-    Errno::from_io_error(&error).unwrap_or(Errno::ACCESS)
-}
 
 impl Warden<'_> {
     pub(super) fn rename(&mut self, from: &At, to: &At, flags: RenameFlags) -> Result<()> {

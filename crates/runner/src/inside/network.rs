@@ -11,8 +11,9 @@ use rustix::io::{Errno, Result};
 use rustix::net::sockopt::{self, Timeout};
 use rustix::net::{AddressFamily, SocketType, connect, getsockname};
 
-use super::changes::{Done, Warden};
-use super::moves::errno;
+use super::answer::Done;
+use super::changes::Warden;
+use crate::files::errno;
 use crate::protocol::{Violation, ViolationKind};
 use crate::wire::{PROXY_PORT, Report};
 

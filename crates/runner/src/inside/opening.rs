@@ -6,9 +6,9 @@ use std::thread;
 use rustix::fs::{self, FileType, Mode, OFlags, Stat};
 use rustix::io::{Errno, Result};
 
-use super::changes::{Done, Warden};
+use super::answer::{Done, finish};
+use super::changes::Warden;
 use super::resolve::{Found, HANDLE, Place, by_descriptor, kind};
-use super::supervisor::finish;
 use super::syscalls::At;
 use crate::files::is_within;
 

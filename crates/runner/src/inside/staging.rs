@@ -15,9 +15,8 @@ use shellvet_policy::paths::names::Protected;
 
 use super::changes::Warden;
 use super::committed::{Claim, Purpose};
-use super::moves::errno;
 use super::resolve::{Place, by_descriptor};
-use crate::files::{in_memory, read_regular, trace};
+use crate::files::{errno, in_memory, read_regular, trace};
 use crate::git::config;
 use crate::git::objects::MAX_FILE_BYTES;
 use crate::guard::Reason;

@@ -1,37 +1,37 @@
 //! The first process of one command's namespaces: it starts the command and answers its calls.
 
-use std::collections::HashSet;
 use std::fs::File;
 use std::io;
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::AsFd;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use nix::sys::signal::{SigSet, Signal, kill};
-use nix::sys::signalfd::{SfdFlags, SignalFd};
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use nix::sys::signal::{Signal, kill};
+use nix::sys::signalfd::SignalFd;
+use rustix::event::PollFlags;
 use rustix::fs::{FlockOperation, flock};
-use rustix::io::{Errno, Result};
-use rustix::process::{Pid, PidfdFlags, WaitOptions, WaitStatus, getpid, pidfd_open, setsid, wait};
+use rustix::io::Errno;
+use rustix::process::{Pid, PidfdFlags, WaitOptions, getpid, pidfd_open, setsid, wait};
 use rustix::thread::CapabilitySet;
 
+use super::answer::finish;
 use super::caller::Caller;
-use super::changes::{Done, Warden};
+use super::changes::Warden;
 use super::ledger::Ledger;
+use super::reporter::Reporter;
 use super::syscalls::{self, Syscall};
+use super::waiting::{GRACE, child_signals, shell_status, wait_for};
 use super::{command, keeper, limits, mounts};
 use crate::channel::Channel;
 use crate::files::During;
 use crate::guard::hidden;
+use crate::protocol::exit::KILLED;
 use crate::protocol::{Violation, ViolationKind};
 use crate::sys::{self, Listener};
 use crate::wire::{LOCK_FILE, RUN_FOLDER, Report, Rules, Start, View};
 
-/// How long a stopped command has to remove its lock files.
-pub const GRACE: Duration = Duration::from_millis(300);
 const LIMIT_CHECK_INTERVAL: Duration = Duration::from_millis(200);
-const MAX_VIOLATIONS: usize = 50;
 /// Reading the memory of a process that has made itself undumpable needs this one.
 const USUAL: CapabilitySet = CapabilitySet::SYS_PTRACE;
 /// The others count only while a file that appeared late is being hidden.
@@ -91,31 +91,6 @@ fn supervise(rules: &Rules, runner: &Channel) -> io::Result<()> {
     let mut supervisor =
         Supervisor { warden, listener, lock, children, mount_table, child, code: None };
     runner.send(&supervisor.watch(runner)?, &[])
-}
-
-/// Readable when a child has ended.
-pub fn child_signals() -> io::Result<SignalFd> {
-    let signals = SigSet::from(Signal::SIGCHLD);
-    signals.thread_block()?;
-    Ok(SignalFd::with_flags(&signals, SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK)?)
-}
-
-/// The status as a shell gives it.
-pub fn shell_status(status: WaitStatus) -> i32 {
-    status.exit_status().or(status.terminating_signal().map(|signal| 128 + signal)).unwrap_or(1)
-}
-
-/// Which of `fds` have the news that is asked of them, or have ended, within `patience`.
-pub fn wait_for<const N: usize>(
-    fds: [Option<(BorrowedFd, PollFlags)>; N],
-    patience: Duration,
-) -> Result<[PollFlags; N]> {
-    let mut watched: Vec<_> =
-        fds.iter().flatten().map(|&(fd, news)| PollFd::from_borrowed_fd(fd, news)).collect();
-    let patience = Timespec::try_from(patience).ok();
-    rustix::io::retry_on_intr(|| poll(&mut watched, patience.as_ref()))?;
-    let mut events = watched.iter().map(PollFd::revents);
-    Ok(fds.map(|fd| fd.and_then(|_| events.next()).unwrap_or(PollFlags::empty())))
 }
 
 struct Supervisor<'a> {
@@ -183,7 +158,7 @@ impl Supervisor<'_> {
             self.warden.settle_all();
             flock(&self.lock, FlockOperation::Unlock)?;
         }
-        Ok(Report::Exited { code: self.code.unwrap_or(128 + libc::SIGKILL), over_limit })
+        Ok(Report::Exited { code: self.code.unwrap_or(KILLED), over_limit })
     }
 
     /// Hides the files that have appeared on the host since the start. False if the command must stop.
@@ -253,55 +228,9 @@ impl Supervisor<'_> {
     }
 }
 
-pub fn finish(listener: &Listener, id: u64, done: Result<Done>) {
-    match done {
-        Ok(Done::Success) => listener.answer(id, Ok(0)),
-        Ok(Done::Resume) => listener.resume(id),
-        Ok(Done::Later) => {}
-        // A file can't be executed while our copy of it is open for writing, so that goes first.
-        Ok(Done::Opened { file, close_on_exec, executable: true }) => {
-            let number = listener.lend(id, file.as_fd(), close_on_exec, false);
-            drop(file);
-            listener.answer(id, number);
-        }
-        Ok(Done::Opened { file, close_on_exec, .. }) => {
-            if let Err(error) = listener.lend(id, file.as_fd(), close_on_exec, true) {
-                listener.answer(id, Err(error));
-            }
-        }
-        Err(error) => listener.answer(id, Err(error)),
-    }
-}
-
 /// Reaches only this process namespace.
 fn signal_all(signal: Signal) {
     if getpid().is_init() {
         let _ = kill(nix::unistd::Pid::from_raw(-1), signal);
-    }
-}
-
-/// Tells the runner of each violation once.
-pub struct Reporter<'a> {
-    runner: &'a Channel,
-    targets: HashSet<String>,
-}
-
-impl<'a> Reporter<'a> {
-    fn new(runner: &'a Channel) -> Self {
-        Self { runner, targets: HashSet::new() }
-    }
-
-    pub fn violation(&mut self, violation: Violation) {
-        if self.targets.len() < MAX_VIOLATIONS && self.targets.insert(violation.target.clone()) {
-            self.insist(violation);
-        }
-    }
-
-    fn insist(&self, violation: Violation) {
-        self.send(&Report::Violation(violation), None);
-    }
-
-    pub fn send(&self, report: &Report, fd: Option<&OwnedFd>) {
-        let _ = self.runner.send(report, fd.map(AsFd::as_fd).as_slice());
     }
 }

@@ -11,8 +11,9 @@ use rustix::process::{
 };
 
 use super::command;
-use super::supervisor::{GRACE, child_signals, shell_status, wait_for};
+use super::waiting::{GRACE, child_signals, shell_status, wait_for};
 use crate::channel::Channel;
+use crate::protocol::exit::KILLED;
 use crate::sys;
 use crate::wire::{Report, Start};
 
@@ -44,7 +45,7 @@ pub fn run(runner: Channel) -> io::Result<()> {
     }
     // Each death hands its orphans to this process.
     while kill_children() && wait(WaitOptions::empty()).is_ok() {}
-    let code = code.unwrap_or(128 + libc::SIGKILL);
+    let code = code.unwrap_or(KILLED);
     runner.send(&Report::Exited { code, over_limit: false }, &[])
 }
 

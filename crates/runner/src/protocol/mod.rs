@@ -1,5 +1,6 @@
 //! The wire types of `shellvet serve`, which are also the vocabulary of a session.
 
+pub mod exit;
 mod message;
 mod outcome;
 mod request;

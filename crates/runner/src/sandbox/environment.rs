@@ -50,6 +50,7 @@ const CACHES: &[(&str, &str)] = &[
     ("GRADLE_USER_HOME", "gradle"),
     ("NUGET_PACKAGES", "nuget"),
     ("PNPM_HOME", "pnpm"),
+    ("RUFF_CACHE_DIR", "ruff"),
     ("XDG_CACHE_HOME", "xdg"),
     ("XDG_STATE_HOME", "state"),
     ("YARN_GLOBAL_FOLDER", "yarn"),

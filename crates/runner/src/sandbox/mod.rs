@@ -30,10 +30,8 @@ pub use self::layout::{Layout, Site};
 pub use self::process::Process;
 use self::survey::Surveyor;
 use crate::channel::AsyncChannel;
+use crate::kernel;
 use crate::wire::{ToKeeper, View};
-
-/// A supervisor needs to hand over a descriptor and answer in one step.
-pub const OLDEST_KERNEL: (u32, u32) = (5, 14);
 
 const LOOKING_INTERVAL: Duration = Duration::from_millis(50);
 
@@ -45,8 +43,7 @@ pub struct Sandbox {
     /// The last survey's view. Each running command follows it.
     views: Sender<Arc<View>>,
     is_looking: AtomicBool,
-    /// More calls are expected, so it pays to watch folders and to prepare ahead.
-    pub is_warm: AtomicBool,
+    is_warm: AtomicBool,
 }
 
 struct Built {
@@ -89,6 +86,23 @@ impl Sandbox {
             is_looking: false.into(),
             is_warm: false.into(),
         }
+    }
+
+    /// Builds the sandbox now, and keeps a supervisor ready from then on.
+    pub async fn warm(&self) -> io::Result<()> {
+        self.is_warm.store(true, Relaxed);
+        self.prepare(None).await?;
+        // The first survey counted the folders, and the second starts watching them.
+        if let Some(built) = &mut *self.built.lock().await {
+            self.survey(built).await?;
+        }
+        self.prepare_ahead().await;
+        Ok(())
+    }
+
+    /// Whether more calls are expected.
+    pub fn is_warm(&self) -> bool {
+        self.is_warm.load(Relaxed)
     }
 
     /// Lets bubblewrap start while the first call is decided. That call meets any failure again.
@@ -137,7 +151,7 @@ impl Sandbox {
     pub async fn prepare_ahead(&self) {
         if let Some(built) = &mut *self.built.lock().await
             && built.spare.is_none()
-            && self.is_warm.load(Relaxed)
+            && self.is_warm()
         {
             let view = self.views.borrow().clone();
             built.spare = spawn(&built.keeper, &view).await.ok();
@@ -183,7 +197,7 @@ impl Sandbox {
         {
             return Ok(slot.insert(built));
         }
-        if kernel_version() < OLDEST_KERNEL {
+        if kernel::version() < kernel::OLDEST {
             return Err(io::Error::other("it needs Linux 5.14 or later"));
         }
         let layout = Layout::of_writable(&self.site)?;
@@ -213,7 +227,7 @@ impl Sandbox {
         if let Some(arriving) = built.arriving.take() {
             built.surveyor = Some(arriving.await?);
         }
-        let is_warm = self.is_warm.load(Relaxed);
+        let is_warm = self.is_warm();
         let (surveyor, layout, site) =
             (built.surveyor.take(), built.layout.clone(), self.site.clone());
         let bound = std::mem::take(&mut *self.bound.lock().unwrap_or_else(PoisonError::into_inner));
@@ -240,12 +254,4 @@ async fn show(supervisor: AsyncChannel, view: &View) -> AsyncChannel {
     // If it has gone, waiting for it says why.
     let _ = supervisor.send(view, &[]).await;
     supervisor
-}
-
-pub fn kernel_version() -> (u32, u32) {
-    let system = rustix::system::uname();
-    let release = system.release().to_string_lossy();
-    let mut numbers =
-        release.split(|c: char| !c.is_ascii_digit()).map(|part| part.parse().unwrap_or(0));
-    (numbers.next().unwrap_or(0), numbers.next().unwrap_or(0))
 }

@@ -7,12 +7,10 @@ use shellvet_policy::{Call, Context, Decision, Policy, Verdict};
 
 use super::{Client, Session, launch};
 use crate::files::{is_within, random_name, real_path};
+use crate::protocol::exit::{CANCELLED, REFUSED};
 use crate::protocol::{
     AuditEvent, Checked, Event, Failure, FailureCode, Refusal, RunParams, RunResult, Status,
 };
-
-const REFUSED: i32 = 126;
-const CANCELLED: i32 = 130;
 
 pub enum Admission {
     Granted(Box<Admitted>),

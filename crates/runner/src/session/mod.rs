@@ -98,13 +98,7 @@ impl Session {
         let files = getrlimit(Resource::Nofile);
         let current = files.current.max(files.maximum.min(Some(1 << 16)));
         let _ = setrlimit(Resource::Nofile, Rlimit { current, ..files });
-        self.0.sandbox.is_warm.store(true, Ordering::Relaxed);
-        // The second survey starts watching for changes.
-        for _ in 0..2 {
-            self.0.sandbox.prepare(None).await.map_err(sandbox_failure)?;
-        }
-        self.0.sandbox.prepare_ahead().await;
-        Ok(())
+        self.0.sandbox.warm().await.map_err(sandbox_failure)
     }
 
     /// Decides the call, gets approval if it needs that, and runs it.

@@ -3,7 +3,6 @@
 use std::io;
 use std::os::fd::OwnedFd;
 use std::path::PathBuf;
-use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -17,15 +16,13 @@ use super::network::Network;
 use super::output::{Capture, Scratchpad};
 use super::{Cancel, Client, Session, explain, lock, sandbox_failure};
 use crate::inside::limits::ended_at;
+use crate::protocol::exit::{CANCELLED, KILLED, TIMED_OUT};
 use crate::protocol::{
     AuditEvent, Event, Failure, RunParams, RunResult, Status, Violation, ViolationKind,
 };
 use crate::sandbox::{Layout, Process};
 use crate::wire::{Report, View};
 
-const TIMED_OUT: i32 = 124;
-const CANCELLED: i32 = 130;
-const KILLED: i32 = 137;
 /// How long a supervisor has to stop its command before it is killed itself.
 const STOP_PATIENCE: Duration = Duration::from_secs(2);
 const FOREVER: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
@@ -52,7 +49,7 @@ impl Running {
         // A file tool bounds its own output.
         let inline = if params.call.tool == RUN_COMMAND { inline } else { usize::MAX };
         let path = self.sight.as_ref().map(|(layout, _)| layout.rules.scratchpad.clone());
-        let lasts = self.session.0.sandbox.is_warm.load(Relaxed);
+        let lasts = self.session.0.sandbox.is_warm();
         let scratchpad = self.process.scratchpad.clone().zip(path);
         let scratchpad = scratchpad.map(|(folder, path)| Scratchpad { folder, path, lasts });
         let outputs = [(); 2].map(|()| Mutex::new(Capture::new(inline, scratchpad.clone())));

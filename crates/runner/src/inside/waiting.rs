@@ -1,0 +1,39 @@
+//! Waiting for children and messages, in a supervisor with a sandbox or without.
+
+use std::io;
+use std::os::fd::BorrowedFd;
+use std::time::Duration;
+
+use nix::sys::signal::{SigSet, Signal};
+use nix::sys::signalfd::{SfdFlags, SignalFd};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::Result;
+use rustix::process::WaitStatus;
+
+/// How long a stopped command has to remove its lock files.
+pub const GRACE: Duration = Duration::from_millis(300);
+
+/// Readable when a child has ended.
+pub fn child_signals() -> io::Result<SignalFd> {
+    let signals = SigSet::from(Signal::SIGCHLD);
+    signals.thread_block()?;
+    Ok(SignalFd::with_flags(&signals, SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK)?)
+}
+
+/// The status as a shell gives it.
+pub fn shell_status(status: WaitStatus) -> i32 {
+    status.exit_status().or(status.terminating_signal().map(|signal| 128 + signal)).unwrap_or(1)
+}
+
+/// Which of `fds` have the news that is asked of them, or have ended, within `patience`.
+pub fn wait_for<const N: usize>(
+    fds: [Option<(BorrowedFd, PollFlags)>; N],
+    patience: Duration,
+) -> Result<[PollFlags; N]> {
+    let mut watched: Vec<_> =
+        fds.iter().flatten().map(|&(fd, news)| PollFd::from_borrowed_fd(fd, news)).collect();
+    let patience = Timespec::try_from(patience).ok();
+    rustix::io::retry_on_intr(|| poll(&mut watched, patience.as_ref()))?;
+    let mut events = watched.iter().map(PollFd::revents);
+    Ok(fds.map(|fd| fd.and_then(|_| events.next()).unwrap_or(PollFlags::empty())))
+}
