@@ -40,14 +40,13 @@ fn a_kill_at_any_moment_leaves_nothing_behind() {
             pause(&mut dice, 40);
             if round % 2 == 0 {
                 runner.kill().unwrap();
-            } else {
-                let bubblewrap =
-                    || scene.processes().into_iter().find(|(_, line)| line.contains("bwrap"));
-                eventually("bubblewrap starts", || {
-                    bubblewrap().inspect(|(pid, _)| signal(*pid, "KILL")).is_some()
-                });
             }
-            eventually("the runner ends", || runner.try_wait().unwrap().is_some());
+            // A bubblewrap that dies before its first call is started again.
+            eventually("the runner ends", || {
+                let bubblewrap = scene.processes().into_iter().find(|(_, it)| it.contains("bwrap"));
+                bubblewrap.filter(|_| round % 2 == 1).inspect(|(pid, _)| signal(*pid, "KILL"));
+                runner.try_wait().unwrap().is_some()
+            });
             assert!(!runner.wait().unwrap().success());
             eventually("no process", || scene.processes().is_empty());
         }
