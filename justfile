@@ -70,21 +70,27 @@ binary:
         -C target-feature=+crt-static -C relocation-model=static
 
 # The bash grammar's scanner needs the C headers that tree-sitter ships for wasm, and isdigit.
-# Its lexer turns optimisation off when it sees __clang__, which doubles the code to load.
+# Its tables are renamed out of the way, and a pruned copy is linked in their place.
+# Engines compile a function whole when it is first called, so large ones are kept from being inlined.
 [doc("Build the wasm and its bindings")]
 wasm:
     #!/bin/sh
     set -eu
-    manifest=$(cargo metadata --locked --format-version 1 | grep -o '[^"]*/tree-sitter-language-[^/"]*/Cargo.toml')
+    source_of() { dirname "$(cargo metadata --locked --format-version 1 | grep -o "[^\"]*/$1-[^/\"]*/Cargo.toml")"; }
+    headers=$(source_of tree-sitter-language)/wasm/include grammar=$(source_of tree-sitter-bash)/src
     export CC_wasm32_unknown_unknown="$(command -v clang-19 || echo clang)" AR_wasm32_unknown_unknown=ar CC_SHELL_ESCAPED_FLAGS=1
-    export CFLAGS_wasm32_unknown_unknown="-I'${manifest%/*}/wasm/include' -DNDEBUG -U__clang__ -mbulk-memory '-Disdigit(c)=((unsigned)(c)-48<10)'"
+    export CFLAGS_wasm32_unknown_unknown="-I'$headers' -DNDEBUG -mbulk-memory -Dtree_sitter_bash=whole_grammar '-Disdigit(c)=((unsigned)(c)-48<10)'"
+    export CARGO_TARGET_WASM32_UNKNOWN_UNKNOWN_RUSTFLAGS=-Cllvm-args=-inline-max-stacksize=48
+    mkdir -p target/wasm
+    node pkg/scripts/prune-grammar.mjs "$grammar/parser.c" >target/wasm/grammar.c
+    # Cargo links again only if the name changes.
+    pruned=$PWD/target/wasm/grammar-$(cksum <target/wasm/grammar.c | cut -d' ' -f1).o
+    "$CC_wasm32_unknown_unknown" --target=wasm32-unknown-unknown -Os -I"$headers" -I"$grammar" -c target/wasm/grammar.c -o "$pruned"
     PATH="${WASM_TOOLCHAIN:+$WASM_TOOLCHAIN:}$PATH" \
-        cargo rustc --locked -p shellvet-wasm --target wasm32-unknown-unknown --profile wasm \
-        -- -C link-arg=--export=tree_sitter_bash
+        cargo rustc --locked -p shellvet-wasm --target wasm32-unknown-unknown --profile wasm -- -C link-arg="$pruned"
     wasm-bindgen --target web --experimental-reset-state-function --omit-default-module-path \
         --remove-name-section --remove-producers-section \
         --out-dir pkg/src/generated --out-name bindings target/wasm32-unknown-unknown/wasm/shellvet_wasm.wasm
-    node pkg/scripts/prune-grammar.mjs pkg/src/generated/bindings_bg.wasm
 
 package profile:
     node pkg/scripts/build.mjs target/{{ profile }}/shellvet
