@@ -34,15 +34,14 @@ export async function timeCalls(contenders, { rounds, warmup = 3, between }) {
  * Each contender is `{ argv, input?, status? }`: `input` is a file, and `status` the exit status that
  * it must have. Also gives each one's peak memory in MB.
  */
-export function timeProcesses(contenders, { rounds, cwd, env }) {
-  const TURNS = 5;
+export function timeProcesses(contenders, { rounds, turns = 5, cwd, env }) {
   const quote = (word) => `'${word.replaceAll("'", "'\\''")}'`;
   const results = Object.fromEntries(Object.keys(contenders).map((name) => [name, []]));
   return inScratch((scratch) => {
     const file = join(scratch, "times.json");
-    for (let turn = 0; turn < TURNS; turn++) {
+    for (let turn = 0; turn < turns; turn++) {
       for (const [name, { argv, input, status = 0 }] of Object.entries(contenders)) {
-        const options = ["-N", "-i", "--warmup=2", `--runs=${Math.ceil(rounds / TURNS)}`, "--export-json", file];
+        const options = ["-N", "-i", "--warmup=2", `--runs=${Math.ceil(rounds / turns)}`, "--export-json", file];
         const stdin = input ? ["--input", input] : [];
         execFileSync(crate("hyperfine@1.20.0", "hyperfine"), [...options, ...stdin, argv.map(quote).join(" ")], { cwd, env, stdio: "pipe" });
         const [result] = JSON.parse(readFileSync(file, "utf8")).results;
@@ -50,11 +49,11 @@ export function timeProcesses(contenders, { rounds, cwd, env }) {
         results[name].push(result);
       }
     }
-    const summarize = (turns) => ({
-      ...spread(turns.flatMap((turn) => turn.times.map((seconds) => seconds * 1000))),
-      megabytes: Math.max(...turns.flatMap((turn) => turn.memory_usage_byte)) / 2 ** 20,
+    const summarize = (runs) => ({
+      ...spread(runs.flatMap((turn) => turn.times.map((seconds) => seconds * 1000))),
+      megabytes: Math.max(...runs.flatMap((turn) => turn.memory_usage_byte)) / 2 ** 20,
     });
-    return Object.fromEntries(Object.entries(results).map(([name, turns]) => [name, summarize(turns)]));
+    return Object.fromEntries(Object.entries(results).map(([name, runs]) => [name, summarize(runs)]));
   });
 }
 

@@ -7,7 +7,7 @@ import { pathToFileURL } from "node:url";
 
 import { Policy } from "shellvet";
 
-import { agentRows, context } from "../lib/commands.mjs";
+import { agentRows, context, largeCommand, largeForms } from "../lib/commands.mjs";
 import { inScratch, spread, timeCalls, timeProcesses } from "../lib/measure.mjs";
 import { npmPackage, repository, shellvet } from "../lib/peers.mjs";
 import { duration, table, timeTable } from "../lib/report.mjs";
@@ -47,8 +47,6 @@ async function growth(policy, rounds) {
     "a heredoc of 100 KB, 1 MB": (size) => `cat > notes.md <<'EOF'\n${"some line of text\n".repeat(size * 5500)}EOF`,
     "one command of 500, 5,000 words": (size) => `cat${" a".repeat(size * 499)}`,
     "5, 50 commands": (size) => Array(size * 5).fill("grep -n x src/a.rs").join(" && "),
-    "100 KB, 1 MB of commands before a denied one": (size) => `${"echo padding; ".repeat(size * 7000)}sudo id`,
-    "300, 3,000 nested substitutions": (size) => `${"$(".repeat(size * 300)}ls${")".repeat(size * 300)}`,
   };
   const rows = [];
   for (const [name, make] of Object.entries(inputs)) {
@@ -57,6 +55,67 @@ async function growth(policy, rounds) {
     rows.push([name, duration(times.usual.median), duration(times.tenfold.median)]);
   }
   table("Large commands, in Node", ["", "median", "at ten times the size"], rows);
+}
+
+/** Runs in a new process, whose peak memory is then that of one form. Its wasm is warmed first. */
+async function timeInProcess({ files, warmUp, context, rounds }) {
+  const { readFileSync } = await import("node:fs");
+  const policy = new (await import("shellvet")).Policy();
+  const calls = files.map((file) => JSON.parse(readFileSync(file, "utf8")));
+  for (const command of warmUp) policy.check({ command }, context);
+  const before = process.memoryUsage().rss;
+  const time = (call) => {
+    const start = performance.now();
+    policy.check(call, context);
+    return performance.now() - start;
+  };
+  const times = calls.map((call) => Array.from({ length: rounds }, () => time(call)));
+  console.log(JSON.stringify({ times, megabytes: (process.resourceUsage().maxRSS * 1024 - before) / 2 ** 20 }));
+}
+
+function measureForm(form, warmUp, rounds) {
+  return inScratch((folder) => {
+    const files = [104_000, 1_040_000].map((bytes) => {
+      const file = join(folder, `${bytes}.json`);
+      writeFileSync(file, `${JSON.stringify({ command: largeCommand(form, bytes) })}\n`);
+      return file;
+    });
+    const script = `await (${timeInProcess})(${JSON.stringify({ files, warmUp, context, rounds })})`;
+    const { times, megabytes } = JSON.parse(execFileSync(process.execPath, ["--input-type=module"], { input: script, cwd: repository }));
+    const argv = [shellvet, "check", "--mode", "auto", "--batch"];
+    const options = { rounds: 1, turns: 1, cwd: folder, env: { PATH: process.env.PATH, HOME: folder } };
+    const { binary } = timeProcesses({ binary: { argv, input: files[1] } }, options);
+    return { form, small: spread(times[0]).median, large: spread(times[1]).median, megabytes, binary };
+  });
+}
+
+const LARGE_KINDS = {
+  nesting: "deep nesting",
+  explosion: "brace and variable explosions",
+  repeats: "padding that repeats",
+  heredoc: "heredocs",
+  distinct: "padding that never repeats",
+};
+
+function largeCommands(commands, quick) {
+  const forms = largeForms().filter((_, index) => !quick || index % 6 === 0);
+  const results = forms.map((form) => measureForm(form, commands, quick ? 3 : 5));
+  const row = ([kind, name]) => {
+    const all = results.filter(({ form }) => form.kind === kind);
+    const most = (value) => Math.max(...all.map(value));
+    const { form } = all.find(({ large }) => large === most((result) => result.large));
+    return [
+      `${name} (${all.length} forms)`,
+      duration(spread(all.map(({ large }) => large)).median),
+      ...[most(({ small }) => small), most(({ large }) => large)].map(duration),
+      `${most(({ megabytes }) => megabytes).toFixed(0)} MB`,
+      duration(most(({ binary }) => binary.median)),
+      `${most(({ binary }) => binary.megabytes).toFixed(0)} MB`,
+      JSON.stringify((form.before ?? "").slice(0, 20) + form.repeat.slice(0, 20)).replaceAll("|", "\\|"),
+    ];
+  };
+  const header = ["", "Node, 1 MB: median", "worst at 100 KB", "worst at 1 MB", "most memory added", "process, 1 MB: worst", "peak memory", "slowest in Node"];
+  table("Oversized commands, each decided in a new process", header, Object.entries(LARGE_KINDS).map(row));
 }
 
 function commandLine(commands, rounds) {
@@ -93,5 +152,6 @@ export default async function decisions({ quick }) {
   const policies = ["structured", "regex"].flatMap((form) => [100, 1000].map((count) => [`${count} ${form} rules`, by(manyRules(count, form))]));
   timeTable("The same with more rules, in Node", await inNode(Object.fromEntries(policies), commands, 1));
   await growth(policy, quick ? 3 : 15);
+  largeCommands(commands, quick);
   commandLine(commands, quick ? 100 : 1000);
 }

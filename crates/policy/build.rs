@@ -1,7 +1,8 @@
-//! Packs the built-in specs and rules, so that start-up reads none that it doesn't need.
+//! Packs the built-in specs and rules, so that start-up parses none that it doesn't need.
 //!
-//! Each program and subcommand becomes a piece of compact JSON, found through a sorted index of names. The index holds
-//! offsets, not pointers, so loading the binary relocates nothing.
+//! Each program and subcommand becomes a piece of compact JSON, found through a sorted index of
+//! names. The index holds offsets, not pointers, so loading the binary doesn't relocate it. The rules
+//! are all needed at once, and become constants.
 
 use std::collections::BTreeMap;
 use std::error::Error;
@@ -103,15 +104,49 @@ fn fold_blanks(value: &mut Value) {
     }
 }
 
-/// The rules twice: whole for `shellvet rules`, and without examples for deciding.
+/// The rules twice: as JSON for `shellvet rules`, and as Rust for deciding.
 fn pack_rules(out: &Path) -> Result<()> {
     let files = read_folder("rules", "rules")?;
-    let mut rules: Vec<Value> =
-        files.iter().filter_map(Value::as_array).flatten().cloned().collect();
+    let rules: Vec<&Value> = files.iter().filter_map(Value::as_array).flatten().collect();
     fs::write(out.join("rules-documented.json"), serde_json::to_string(&rules)?)?;
-    for rule in rules.iter_mut().filter_map(Value::as_object_mut) {
-        rule.retain(|key, _| key != "matches" && key != "ignores");
+    let constants = rules.iter().map(|rule| write_rule(rule)).collect::<Result<String>>()?;
+    let code = format!("static RULES: [Rule; {}] = [{constants}];", rules.len());
+    Ok(fs::write(out.join("rules.rs"), code)?)
+}
+
+/// A test loads the rules as a policy, which checks them.
+fn write_rule(rule: &Value) -> Result<String> {
+    if let Some(key) = ["tool", "content", "path"].iter().find(|key| !rule[key].is_null()) {
+        return Err(format!("a built-in rule can't have {key}").into());
     }
-    let lines: Vec<String> = rules.iter().map(Value::to_string).collect();
-    Ok(fs::write(out.join("rules.jsonl"), lines.join("\n"))?)
+    let list = |key: &str| -> Vec<&str> {
+        let many = rule[key].as_array().into_iter().flatten();
+        many.chain([&rule[key]]).filter_map(Value::as_str).collect()
+    };
+    let variant = |key: &str| {
+        let capitalize = |word: &str| word[..1].to_uppercase() + &word[1..];
+        rule[key].as_str().map(|name| name.split('-').map(capitalize).collect::<String>())
+    };
+    let [id, behavior] = [rule["id"].as_str().map(str::to_owned), variant("behavior")]
+        .map(|text| text.ok_or("a built-in rule needs an id and a behavior"));
+    let mut code = format!("Rule {{ id: Borrowed({:?}), behavior: Verdict::{},", id?, behavior?);
+    code += "tool: None, content: None, path: None, needs_act: true,";
+    let mut traits = String::from("0");
+    for key in ["command", "unless", "sets", "reads", "writes"] {
+        let items: String = list(key).iter().map(|item| format!("Borrowed({item:?}),")).collect();
+        write!(code, "{key}: Borrowed(const {{ &[{items}] }}),")?;
+        if !items.is_empty() && !matches!(key, "command" | "unless") {
+            write!(traits, " | {}", key.to_uppercase())?;
+        }
+    }
+    for key in ["message", "instead"] {
+        let text = rule[key].as_str().map(|text| format!("Some(Borrowed({text:?}))"));
+        write!(code, "{key}: {},", text.as_deref().unwrap_or("None"))?;
+    }
+    let fact = variant("detects").map(|name| format!("Fact::{name}"));
+    traits.extend(fact.iter().map(|fact| format!(" | fact_bit({fact})")));
+    write!(code, "detects: {},", fact.map_or("None".to_owned(), |fact| format!("Some({fact})")))?;
+    write!(code, "sieve: Sieve::new({})", traits.trim_start_matches("0 | "))?;
+    code.extend(list("command").iter().map(|pattern| format!(".with_pattern({pattern:?})")));
+    Ok(code + "},\n")
 }

@@ -8,6 +8,7 @@ import { test } from "node:test";
 
 import { Policy } from "shellvet";
 
+import { largeCommand, largeForms } from "../../bench/lib/commands.mjs";
 import { BINARY, ROOT } from "./support/files.mjs";
 
 const MODES = ["default", "plan", "auto", "workspace", "yolo"];
@@ -21,7 +22,9 @@ function readCalls(path) {
 }
 
 function inUtf16(decision, call) {
-  const bytes = Buffer.from(call.command ?? call.path ?? "");
+  const text = call.command ?? call.path ?? "";
+  const bytes = Buffer.from(text);
+  if (bytes.length === text.length) return decision;
   for (const part of [...decision.findings, ...decision.commands]) {
     part.span = part.span.map((offset) => bytes.toString("utf8", 0, offset).length);
   }
@@ -75,10 +78,32 @@ test("text outside ASCII, and numbers past 32 bits", () => {
   );
 });
 
-test("compound commands, sound and broken, which the wasm reads with a pruned grammar", () => {
-  let seed = 1;
+function random(seed) {
   const below = (bound) => (seed = (seed * 48271) % 2147483647) % bound;
-  const pick = (choices) => choices[below(choices.length)];
+  return { below, pick: (choices) => choices[below(choices.length)] };
+}
+
+test("damaged commands, none of which makes the wasm trap", () => {
+  const { below, pick } = random(2);
+  const scraps = [..."'\"`\\\n(){}[]<>|;&#$= \r\0é\u{e0100}\ufdd0", "$(", "${", "((", "<<", ".."];
+  const calls = readCalls(join(cases, "shell.jsonl"));
+  const damaged = Array.from({ length: 6000 }, () => {
+    const characters = [...pick(calls).command];
+    for (let edits = 1 + below(3); edits > 0; edits--) {
+      characters.splice(below(characters.length + 1), below(3), pick(scraps));
+    }
+    return { command: characters.join("") };
+  });
+  compare(damaged, "auto", false);
+});
+
+test("large commands, which 32-bit sizes and a small stack must not change", () => {
+  const large = (bytes) => largeForms().map((form) => ({ command: largeCommand(form, bytes) }));
+  compare([...large(600), ...large(60_000)], "workspace", true);
+});
+
+test("compound commands, sound and broken, which the wasm reads with a pruned grammar", () => {
+  const { below, pick } = random(1);
   const forms = [
     ...["@ ; @", "@ \n @", "@ & @", "@ && @", "@ || @", "@ | @", "@ |& @", "! @", "time @"],
     ...["( @ )", "( @ & )", "{ @ ; }", "{ @ & }", "{ @ ; } >f", "echo $( @ )", "coproc { @ ; }"],

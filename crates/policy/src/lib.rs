@@ -15,6 +15,7 @@
     )
 )]
 
+mod budget;
 mod call;
 pub mod config;
 mod decision;

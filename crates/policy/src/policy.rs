@@ -21,7 +21,7 @@ impl Policy {
             .rules
             .iter()
             .enumerate()
-            .map(|(at, rule)| Rule::new(rule.clone(), at))
+            .map(|(at, rule)| Rule::new(rule, at))
             .collect::<Result<_, _>>()?;
         let policy = Self { config, rules };
         rules::run_examples(&policy)?;

@@ -39,7 +39,8 @@ pub fn is_trusted(c: char) -> bool {
 }
 
 pub fn is_known(text: &str) -> bool {
-    text.is_ascii() || !text.contains(is_hole)
+    // Every hole starts with this byte, and little else does.
+    !text.bytes().any(|byte| byte == 0xEF) || !text.contains(is_hole)
 }
 
 pub fn known(text: &str) -> Option<&str> {
@@ -58,7 +59,26 @@ pub fn is_identifier(text: &str) -> bool {
 
 /// Whether `text` matches `glob`, in which `*` stands for any text. Holes match only a `*`.
 pub fn glob_matches(glob: &str, text: &str) -> bool {
-    if glob.contains('*') { wildcard(glob, text, |c| c == '*', |_| false) } else { glob == text }
+    let mut bytes = text.bytes();
+    for wanted in glob.bytes() {
+        if wanted == b'*' {
+            return wildcard(glob, text, |c| c == '*', |_| false);
+        } else if bytes.next() != Some(wanted) {
+            return false;
+        }
+    }
+    bytes.next().is_none()
+}
+
+/// Whether `text` matches one of `globs`, which stand between blanks.
+pub fn listed(globs: &str, text: &str) -> bool {
+    globs.split_ascii_whitespace().any(|glob| glob_matches(glob, text))
+}
+
+/// What follows the last slash.
+pub fn base_name(path: &str) -> &str {
+    let start = path.bytes().rposition(|byte| byte == b'/').map_or(0, |slash| slash + 1);
+    path.get(start..).unwrap_or(path)
 }
 
 /// Whether some value of `text` is `value`. A host's variable is taken to be unset.
@@ -97,7 +117,7 @@ pub fn display(text: &str) -> String {
 }
 
 /// A value, and whether any of it came from the network.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Value {
     pub text: String,
     pub downloaded: bool,
@@ -138,17 +158,29 @@ impl Value {
     }
 
     fn may_name_secret(&self) -> bool {
-        self.text.contains(SECRET)
-            || self
-                .text
-                .split(['/', ' ', '\n'])
-                .any(|part| names::is_env_file(part) || names::HOME_CREDENTIALS.contains(&part))
+        // Each such name that has no slash in it starts with a dot.
+        let names_secret = |(at, _): (usize, &str)| {
+            let (before, from) = self.text.split_at(at);
+            let is_break = |c| matches!(c, '/' | ' ' | '\n');
+            let name = || from.split(is_break).next().unwrap_or_default();
+            before.chars().next_back().is_none_or(is_break)
+                && (names::is_env_file(name()) || names::HOME_CREDENTIALS.contains(&name()))
+        };
+        match self.text.chars().next() {
+            Some(hole @ (ANY | SECRET)) if self.text.len() == hole.len_utf8() => hole == SECRET,
+            _ => self.text.contains(SECRET) || self.text.match_indices('.').any(names_secret),
+        }
     }
 }
 
 fn is_one_plain_word(text: &str) -> bool {
     !text.trim_start_matches(is_hole).starts_with('-')
         && !text.contains(|c: char| is_wild(c) || c.is_whitespace() || "*?[".contains(c))
+}
+
+/// The bytes of text in `args`.
+pub fn size(args: &[Arg]) -> usize {
+    args.iter().map(|arg| arg.text.len()).sum()
 }
 
 /// How many words an argument turns into.
@@ -222,7 +254,11 @@ impl Arg {
 
     /// Whether one of its words may be `word`, which is a flag or an operator.
     pub fn could_be(&self, word: &str) -> bool {
-        self.count == Count::Split || could_be(&self.text.replace([NUMBER, NAME], ""), word)
+        self.count == Count::Split
+            || self.known().map_or_else(
+                || could_be(&self.text.replace([NUMBER, NAME], ""), word),
+                |known| known == word,
+            )
     }
 }
 

@@ -9,6 +9,8 @@ use crate::text::{self, Arg, NUMBER, Value};
 
 /// How many variables may refer to each other in turn.
 const MAX_REFERENCES: usize = 4;
+/// The search looks only for the commands in a longer expression.
+const MAX_SEARCHED_BYTES: usize = 256;
 
 impl Flow<'_> {
     pub(super) fn evaluate_word(&mut self, word: &Word, state: &mut State, stdin: &Stream) {
@@ -17,6 +19,7 @@ impl Flow<'_> {
     }
 
     pub(super) fn evaluate(&mut self, expression: &Arg, state: &mut State) {
+        self.spend_on(state, expression.span);
         if !expression.text.bytes().all(|byte| byte.is_ascii_digit())
             || expression.text.starts_with('0')
         {
@@ -41,11 +44,14 @@ impl Flow<'_> {
         if references == 0
             || text.contains(['$', '`', '\\', '"', '\''])
             || text::has_untrusted_hole(text)
-            || !self.spend(text.len() / 4, expression.span)
+            || (self.reader.budget.is_search() && text.len() > MAX_SEARCHED_BYTES)
+            || !self.spend(text.len() / 2, 0, expression.span)
         {
             return false;
         }
         let in_token = |c: char| c.is_alphanumeric() || c == '_' || text::is_hole(c);
+        let after_last = |sign: &&str| text.rfind(sign).map(|at| text.len() - at);
+        let last_change = ["=", "++", "--"].iter().filter_map(after_last).min();
         let mut rest = text;
         let mut is_plain = true;
         while let Some(start) = rest.find(in_token) {
@@ -60,6 +66,9 @@ impl Flow<'_> {
             let after = after.trim_start();
             let overwrites = after.starts_with('=') && !after.starts_with("==");
             let value = self.lookup(token, state).value;
+            if !self.spend(0, value.text.len(), expression.span) {
+                return false;
+            }
             is_plain &= text::is_identifier(token)
                 && (overwrites
                     || self.is_plain_expression(
@@ -75,7 +84,7 @@ impl Flow<'_> {
                 .iter()
                 .any(|step| after.starts_with(step) || before.trim_end().ends_with(step));
             let changes_element =
-                after.starts_with('[') && ["=", "++", "--"].iter().any(|sign| after.contains(sign));
+                after.starts_with('[') && last_change.is_some_and(|left| left <= after.len());
             if (overwrites || updates || steps || changes_element) && text::is_identifier(token) {
                 self.assign_element(&expression.derive(token), Value::new(NUMBER), state);
             }

@@ -2,12 +2,13 @@
 
 use super::words::Piece;
 use crate::Span;
+use crate::budget::{Budget, SMALL_EXPANSION};
 use crate::text::{Arg, Count, NUMBER, Value};
 
 /// A longer run of numbers is one hole.
 const MAX_LISTED_NUMBERS: u64 = 64;
 const MAX_BRACES: usize = 64;
-pub const MAX_WORDS: usize = 1024;
+const MAX_WORDS: usize = 1024;
 const MAX_ATOMS: usize = 1 << 16;
 
 const TOO_BIG: &str = "has braces that expand to too many words";
@@ -23,10 +24,10 @@ enum Atom {
 
 type Words = Vec<Vec<Atom>>;
 
-/// The words that `pieces` expand to, up to `most`, or why that can't be told.
+/// The words that `pieces` expand to, or why that can't be told.
 pub fn expand(
     pieces: Vec<Piece>,
-    most: usize,
+    budget: &mut Budget,
     span: Span,
 ) -> Result<Vec<Vec<Piece>>, &'static str> {
     let bare = || {
@@ -34,9 +35,16 @@ pub fn expand(
             .iter()
             .filter_map(|piece| if let Piece::Bare(text) = piece { Some(text) } else { None })
     };
-    let braces: usize = bare().map(|text| text.matches('{').count()).sum();
-    if braces == 0 || !bare().any(|text| text.contains(',') || text.contains("..")) {
+    let count =
+        |wanted: u8| bare().flat_map(|text| text.bytes()).filter(|byte| *byte == wanted).count();
+    let braces = count(b'{');
+    if braces == 0 || (count(b',') == 0 && !bare().any(|text| text.contains(".."))) {
         return Ok(vec![pieces]);
+    }
+    let length = pieces.len() + bare().map(String::len).sum::<usize>();
+    // Each opening brace may be looked at up to the end of the word.
+    if braces > MAX_BRACES || length > MAX_ATOMS || !budget.spend(0, braces * length, span) {
+        return Err(TOO_BIG);
     }
     let mut atoms = Vec::new();
     for (at, piece) in pieces.iter().enumerate() {
@@ -45,16 +53,21 @@ pub fn expand(
             _ => atoms.push(Atom::Piece(at)),
         }
     }
-    if braces > MAX_BRACES || atoms.len() > MAX_ATOMS {
-        return Err(TOO_BIG);
-    }
-    let words = expand_atoms(&atoms, most)?;
+    let most = if budget.has_exploded() { SMALL_EXPANSION } else { MAX_WORDS };
+    let words = expand_atoms(&atoms, most, &mut |atoms| budget.spend(0, atoms * 4, span));
+    let words = words.inspect_err(|message| {
+        budget.refuse(*message, span);
+        // Finding that out may have taken as long as the largest expansion.
+        budget.count_expanded(most, span);
+    })?;
+    budget.count_expanded(words.len().saturating_sub(1), span);
     let size = |piece: &Piece| match piece {
         Piece::Quoted(value) | Piece::Unquoted(value) => value.text.len(),
         Piece::Words(words) => words.iter().map(|word| word.text.len() + 1).sum(),
         Piece::Bare(_) | Piece::NameEnd => 0,
     };
-    if words.len() > 1 && words.len() * pieces.iter().map(size).sum::<usize>() > MAX_ATOMS * 4 {
+    let bytes = words.len().saturating_mul(pieces.iter().map(size).sum());
+    if words.len() > 1 && (bytes > MAX_ATOMS * 4 || !budget.spend(0, bytes, span)) {
         return Err(TOO_BIG);
     }
     let is_changed = words != [atoms];
@@ -89,7 +102,12 @@ fn assemble(
     Ok(word)
 }
 
-fn expand_atoms(atoms: &[Atom], most: usize) -> Result<Words, &'static str> {
+/// `affords` is asked before that many atoms are made.
+fn expand_atoms(
+    atoms: &[Atom],
+    most: usize,
+    affords: &mut dyn FnMut(usize) -> bool,
+) -> Result<Words, &'static str> {
     let is_opening = |at: &usize| {
         atoms.get(*at) == Some(&Atom::Char('{'))
             && (*at > 0 || atoms.get(1) != Some(&Atom::Char('}')))
@@ -111,14 +129,17 @@ fn expand_atoms(atoms: &[Atom], most: usize) -> Result<Words, &'static str> {
         [range] => middles = sequence(range)?,
         _ => {
             for item in items {
-                middles.extend(expand_atoms(item, most)?);
+                middles.extend(expand_atoms(item, most, affords)?);
                 (middles.len() <= most).then_some(()).ok_or(TOO_BIG)?;
             }
         }
     }
-    let ends = expand_atoms(after, most)?;
+    let ends = expand_atoms(after, most, affords)?;
     let count = middles.len() * ends.len();
-    if count > most || count * atoms.len() > MAX_ATOMS * 4 {
+    let length = |words: &Words| words.iter().map(Vec::len).sum::<usize>();
+    let made =
+        || count * before.len() + length(&middles) * ends.len() + length(&ends) * middles.len();
+    if count > most || count * atoms.len() > MAX_ATOMS * 4 || !affords(made()) {
         return Err(TOO_BIG);
     }
     Ok(middles

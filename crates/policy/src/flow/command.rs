@@ -5,7 +5,7 @@ use super::{Act, Flow, Outcome};
 use crate::Span;
 use crate::programs::{Reading, Stream};
 use crate::shell::syntax::{Assignment, Expansion, Part, Simple, Word};
-use crate::text::{Arg, HOST, NAME};
+use crate::text::{self, Arg, HOST, NAME};
 
 /// After one of these, a POSIX shell keeps the assignments that stood before it.
 const SPECIAL_BUILTINS: [&str; 15] = [
@@ -91,7 +91,10 @@ impl Flow<'_> {
         else {
             return self.run(invocation, state);
         };
-        (self.report)(&Act {
+        if !self.spend(argv.len(), text::size(argv), span) || self.is_repeat(invocation, &state) {
+            return Outcome::unknown(state);
+        }
+        self.report(&Act {
             span,
             argv,
             reading: Reading::default(),

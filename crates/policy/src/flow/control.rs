@@ -12,9 +12,6 @@ use crate::text::{Arg, Count, Value};
 /// A loop over known words is followed word by word, up to this many passes with nested ones.
 const MAX_UNROLLED: usize = 64;
 
-/// Past this many variables and functions, a script that is already unreadable forgets them.
-const MAX_TRACKED_WHEN_UNREADABLE: usize = 64;
-
 #[derive(Default)]
 pub struct Control {
     /// The states at `break`, `continue` and `return`, which reach the end of the body.
@@ -72,10 +69,8 @@ impl Group {
 }
 
 impl Flow<'_> {
-    pub(super) fn walk(&mut self, node: &Node, mut state: State, stdin: &Stream) -> Outcome {
-        if self.reader.problem.is_some() && state.size() > MAX_TRACKED_WHEN_UNREADABLE {
-            state.forget();
-        }
+    pub(super) fn walk(&mut self, node: &Node, state: State, stdin: &Stream) -> Outcome {
+        self.spend(0, stdin.value.text.len(), self.whole());
         self.deeper(state, |flow, mut state| match node {
             Node::Simple(simple) => flow.simple(simple, state, stdin),
             Node::Redirected(inner, redirects) => {
@@ -159,8 +154,10 @@ impl Flow<'_> {
     ) -> Outcome {
         let mut last = Outcome::unknown(state);
         for node in nodes {
-            let state =
-                joined(&last.state(), self.control.abandoned.as_ref().filter(|_| are_lines));
+            let mut state = last.state();
+            if let Some(abandoned) = self.control.abandoned.as_ref().filter(|_| are_lines) {
+                state = state.join(abandoned);
+            }
             last = group.walk(self, node, state);
         }
         group.end(last.succeeded, last.failed)
@@ -311,7 +308,7 @@ impl Flow<'_> {
             let (after, jumped) = self.with_jumps(|flow| pass(flow, state.clone()));
             let next = joined(&state.join(&after), jumped.as_ref());
             let is_stable = next == state && downloads == self.files.download_count();
-            if is_stable || self.reader.problem.is_some() || !self.spend(16, [0, self.source.len()])
+            if is_stable || self.reader.budget.problem.is_some() || !self.spend(16, 0, self.whole())
             {
                 return next;
             }

@@ -1,6 +1,6 @@
 //! What the names of variables mean to bash and to the programs that it starts.
 
-use crate::text::{self, ANY, HOST, NUMBER, glob_matches};
+use crate::text::{self, ANY, HOST, NUMBER, listed};
 
 /// Bash evaluates what is assigned to these as arithmetic.
 const INTEGERS: &str = "RANDOM SRANDOM SECONDS LINENO OPTIND HISTCMD BASHPID PPID UID EUID EPOCHSECONDS MAILCHECK SHLVL PIPESTATUS";
@@ -39,10 +39,6 @@ const SYSTEM_FOLDERS: [&str; 7] = [
     "/usr/local/sbin",
     "/opt/homebrew/bin",
 ];
-
-fn listed(globs: &str, name: &str) -> bool {
-    globs.split_ascii_whitespace().any(|glob| glob_matches(glob, name))
-}
 
 fn is_upper_case(name: &str) -> bool {
     !name.bytes().any(|byte| byte.is_ascii_lowercase())

@@ -15,6 +15,9 @@ use crate::text::{self, ANY, Arg, Count, HOST};
 const SINKS: [&str; 4] = ["/dev/null", "/dev/tty", "/dev/zero", "/dev/full"];
 const OUTPUTS: [&str; 4] = ["/dev/stdout", "/dev/stderr", "/dev/fd/1", "/dev/fd/2"];
 
+/// A download may land in this many of the paths that its command writes, if they are folders.
+const MAX_DOWNLOAD_FOLDERS: usize = 16;
+
 #[derive(Default)]
 pub struct Files {
     downloads: HashSet<String>,
@@ -43,38 +46,40 @@ impl Files {
             && path.access != Access::Stat
             && path.places.iter().any(|place| self.downloads.contains(place))
     }
-
-    /// Marks what a command writes, given that it has downloaded data.
-    pub fn note_downloads(&mut self, reading: &Reading, paths: &[PathUse], state: &State) {
-        let written =
-            paths.iter().filter(|path| matches!(path.access, Access::Write | Access::MaybeWrite));
-        let mut places: Vec<String> = written.flat_map(|path| path.places.clone()).collect();
-        // `wget URL` and `curl -O URL` take the name from the URL.
-        for url in reading
-            .operands
-            .iter()
-            .filter(|url| reading.hosts.iter().any(|(_, span)| *span == url.span))
-        {
-            let name = url
-                .text
-                .split(['?', '#', text::ONE])
-                .next()
-                .and_then(|url| url.rsplit('/').next())
-                .unwrap_or_default();
-            let folders =
-                places.iter().map(|folder| format!("{folder}/{name}")).take(16).collect::<Vec<_>>();
-            places.extend(
-                folders
-                    .into_iter()
-                    .chain(state.resolve(name))
-                    .filter(|_| reading.effects.has(Effects::WRITE)),
-            );
-        }
-        self.downloads.extend(places.into_iter().filter(|place| !place.chars().all(text::is_wild)));
-    }
 }
 
 impl Flow<'_> {
+    /// Marks what a command writes, given that it has downloaded data.
+    pub(super) fn note_downloads(&mut self, reading: &Reading, paths: &[PathUse], state: &State) {
+        let written =
+            paths.iter().filter(|path| matches!(path.access, Access::Write | Access::MaybeWrite));
+        let mut places: Vec<String> = written.flat_map(|path| path.places.clone()).collect();
+        let folders = places.len().min(MAX_DOWNLOAD_FOLDERS);
+        // `wget URL` and `curl -O URL` take the name from the URL.
+        let urls: HashSet<Span> = reading.hosts.iter().map(|(_, span)| *span).collect();
+        let writes = reading.effects.has(Effects::WRITE);
+        for url in reading.operands.iter().filter(|url| writes && urls.contains(&url.span)) {
+            let name = url.text.split(['?', '#', text::ONE]).next().map_or("", text::base_name);
+            let inside: Vec<_> =
+                places.iter().take(folders).map(|folder| format!("{folder}/{name}")).collect();
+            if !self.spend(folders, inside.iter().map(String::len).sum(), url.span) {
+                return;
+            }
+            places.extend(inside);
+            places.extend(self.place(Access::Write, name, url.span, state).places);
+        }
+        let named = places.into_iter().filter(|place| !place.chars().all(text::is_wild));
+        self.files.downloads.extend(named);
+    }
+
+    /// A use of `path`. It has no places once the budget is spent.
+    fn place(&mut self, access: Access, path: &str, span: Span, state: &State) -> PathUse {
+        let places = if self.reader.budget.is_spent() { Vec::new() } else { state.resolve(path) };
+        let bytes = path.len() * places.len() + places.iter().map(String::len).sum::<usize>();
+        self.spend(places.len(), bytes, span);
+        PathUse { access, places, span }
+    }
+
     /// Makes the reading's paths absolute, and adds those that it touches without naming them.
     pub(super) fn locate(
         &mut self,
@@ -85,9 +90,6 @@ impl Flow<'_> {
         let mut paths = Vec::new();
         let writes_named_path = reading.paths.iter().any(|(access, _)| access.changes());
         for (access, path) in reading.paths.iter().filter(|(_, path)| !path.text.is_empty()) {
-            let mut add = |access, text: &str| {
-                paths.push(PathUse { access, places: state.resolve(text), span: path.span })
-            };
             if *access == Access::Write && OUTPUTS.contains(&&*path.text) {
                 self.files.reopens_output = Some(path.span);
             } else if *access != Access::Delete
@@ -100,6 +102,8 @@ impl Flow<'_> {
             {
                 continue;
             } else {
+                let mut add =
+                    |access, text: &str| paths.push(self.place(access, text, path.span, state));
                 add(*access, &path.text);
                 if path.count == Count::Split && access.changes() && !path.text.starts_with(ANY) {
                     add(*access, ANY.encode_utf8(&mut [0; 4]));
@@ -120,11 +124,7 @@ impl Flow<'_> {
             }
         }
         if let Some((name, hole)) = argv.first().zip(reading.may_also_write) {
-            paths.push(PathUse {
-                access: Access::Write,
-                places: state.resolve(hole.encode_utf8(&mut [0; 4])),
-                span: name.span,
-            });
+            paths.push(self.place(Access::Write, hole.encode_utf8(&mut [0; 4]), name.span, state));
         }
         let writes = paths.iter().any(|path| matches!(path.access, Access::Write | Access::Delete));
         match argv.first() {
@@ -144,22 +144,34 @@ impl Flow<'_> {
             }
             _ => {}
         }
-        paths.extend(reading.folders.iter().map(|folder| PathUse {
-            access: Access::Stat,
-            places: state.folders.to_vec(),
-            span: folder.span,
-        }));
+        for folder in &reading.folders {
+            paths.push(self.place(Access::Stat, ".", folder.span, state));
+        }
         if reading.effects.has(Effects::EXECUTE) {
-            paths.extend(mentions(argv.get(1..).unwrap_or_default(), state));
+            self.add_mentions(argv.get(1..).unwrap_or_default(), state, &mut paths);
         }
         paths
     }
 
     /// Reports words that no program has received yet, in case they name a credential.
     pub(super) fn mention(&mut self, words: &[Arg], state: &State) {
-        let paths: Vec<_> = mentions(words, state).collect();
+        let mut paths = Vec::new();
+        self.add_mentions(words, state, &mut paths);
         if let Some(first) = paths.first() {
-            (self.report)(&Act { span: first.span, paths, ..Act::default() });
+            self.report(&Act { span: first.span, paths, ..Act::default() });
+        }
+    }
+
+    /// The paths in words whose meaning is unknown: `path`, `--flag=path`, `@path` and `path:path`.
+    fn add_mentions(&mut self, words: &[Arg], state: &State, paths: &mut Vec<PathUse>) {
+        let has_blank = |word: &Arg| word.text.bytes().any(|byte| matches!(byte, b' ' | b'\n'));
+        for word in words.iter().filter(|word| !has_blank(word) && !word.text.contains("://")) {
+            let parts = word.text.split(['=', '@', ':', ',']);
+            for path in parts.filter(|path| path.starts_with('.') || path.contains('/')).take(8) {
+                if !self.reader.budget.is_spent() {
+                    paths.push(self.place(Access::Stat, path, word.span, state));
+                }
+            }
         }
     }
 
@@ -168,22 +180,4 @@ impl Flow<'_> {
             self.doubt(span, "may write to a file that was opened for reading");
         }
     }
-}
-
-/// The paths in words whose meaning is unknown: `path`, `--flag=path`, `@path` and `path:path`.
-fn mentions<'w>(words: &'w [Arg], state: &'w State) -> impl Iterator<Item = PathUse> + 'w {
-    words
-        .iter()
-        .filter(|word| !word.text.contains([' ', '\n']) && !word.text.contains("://"))
-        .flat_map(move |word| {
-            let paths = word
-                .text
-                .split(['=', '@', ':', ','])
-                .filter(|path| path.starts_with('.') || path.contains('/'));
-            paths.take(8).map(|path| PathUse {
-                access: Access::Stat,
-                places: state.resolve(path),
-                span: word.span,
-            })
-        })
 }

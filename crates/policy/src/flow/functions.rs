@@ -25,8 +25,12 @@ impl Flow<'_> {
         }
         let is_certain = !is_special
             && (text::is_identifier(text) || text.contains(['-', ':']) && !text.contains('/'));
-        Rc::make_mut(&mut state.functions)
-            .insert(text.to_owned(), Function { bodies: vec![Rc::clone(body)], is_certain });
+        if !self.is_unused(text, state) {
+            // Each function keeps a copy of those before it.
+            self.spend(state.functions.len(), 0, name.span);
+            Rc::make_mut(&mut state.functions)
+                .insert(text.to_owned(), Function { bodies: vec![Rc::clone(body)], is_certain });
+        }
         self.control.uncalled.push((Rc::clone(body), state.clone()));
     }
 
@@ -48,10 +52,10 @@ impl Flow<'_> {
                 (self.control.forks > forks + usize::from(!args.is_empty()))
                     .then_some((Fact::ForkBomb, span)),
             );
-            (self.report)(&Act { span, reading, ..Act::default() });
+            self.report(&Act { span, reading, ..Act::default() });
             return Outcome::unknown(state);
         }
-        if !self.spend(16 + self.control.uncalled.len() / 16, span) {
+        if !self.spend(8 + self.control.uncalled.len() / 16, 0, span) {
             return Outcome::unknown(state);
         }
         self.control.uncalled.retain(|(uncalled, _)| !Rc::ptr_eq(uncalled, body));
@@ -73,7 +77,7 @@ impl Flow<'_> {
     /// A function that the script never calls may still be called, with anything.
     pub(super) fn walk_uncalled_functions(&mut self) {
         while let Some((body, state)) = self.control.uncalled.pop() {
-            let span = [0, self.source.len()];
+            let span = self.whole();
             let anything = Arg { count: Count::Split, ..Arg::new(Value::new(ANY), span) };
             let others = mem::take(&mut self.control.uncalled);
             self.call(&body, &[anything], span, state, &Stream::unknown(false));

@@ -17,6 +17,7 @@ mod parameter;
 mod programs;
 mod redirect;
 mod script;
+mod search;
 mod state;
 mod variables;
 mod words;
@@ -29,17 +30,16 @@ use self::script::Dialect;
 use self::state::State;
 pub use self::state::resolve;
 use crate::Span;
+use crate::budget::{Budget, Problem};
 use crate::config::Limits;
 use crate::effects::Effects;
 use crate::programs::{Access, Catalog, Reading, Stream};
 use crate::shell::syntax::Node;
-use crate::shell::{Origin, Problem, Reader};
+use crate::shell::{Origin, Reader, TOO_DEEP};
 use crate::text::Arg;
 
 /// How deep compound commands, substitutions, wrappers and function calls may go together.
 const MAX_DEPTH: usize = 120;
-/// Words that may be followed beyond one per byte of the command. Loops and wrappers spend them.
-const SPARE_WORDS: usize = 20_000;
 
 /// One thing that a script does.
 #[derive(Debug, Default)]
@@ -76,33 +76,48 @@ pub struct Start<'a> {
     pub home: &'a str,
 }
 
-/// Reports each act of `command`, and gives the reason if it is unreadable.
+/// How much of a command was followed.
+pub struct Followed {
+    /// Why it is unreadable.
+    pub problem: Option<Problem>,
+    /// Why not even the search got through it. It may then hold commands that were not reported.
+    pub cut_short_by: Option<Problem>,
+}
+
+/// Reports each act of `command`, some more than once.
 pub fn follow(
     command: &str,
     start: Start,
     catalog: Catalog,
     limits: Limits,
     report: &mut dyn FnMut(&Act),
-) -> Option<Problem> {
-    let mut flow = Flow {
-        source: command,
-        home: start.home,
-        catalog,
-        reader: Reader::new(limits),
-        report,
-        scripts: HashMap::new(),
-        words_left: command.len() + SPARE_WORDS,
-        depth: 0,
-        control: control::Control::default(),
-        files: files::Files::default(),
-        shell: Dialect::Bash,
-        assume_unset: false,
-    };
-    let script = flow.reader.read(command, Origin::At(0));
-    flow.walk(&script, State::new(start.cwd), &Stream::unknown(false));
-    flow.walk_uncalled_functions();
-    flow.check_reopened_output();
-    flow.reader.problem
+) -> Followed {
+    let mut budget = Budget::new(limits, command);
+    loop {
+        let mut flow = Flow {
+            source: command,
+            home: start.home,
+            catalog,
+            reader: Reader::new(budget),
+            on_act: report,
+            scripts: HashMap::new(),
+            depth: 0,
+            control: control::Control::default(),
+            files: files::Files::default(),
+            search: search::Search::default(),
+            shell: Dialect::Bash,
+            assume_unset: false,
+        };
+        let script = flow.reader.read(command, Origin::At(0));
+        flow.walk(&script, State::new(start.cwd), &Stream::unknown(false));
+        flow.walk_uncalled_functions();
+        flow.check_reopened_output();
+        budget = flow.reader.budget;
+        if !budget.is_spent() || budget.is_search() {
+            return Followed { cut_short_by: budget.stopped_by, problem: budget.problem };
+        }
+        budget = budget.for_search(command);
+    }
 }
 
 struct Flow<'f> {
@@ -110,13 +125,13 @@ struct Flow<'f> {
     home: &'f str,
     catalog: Catalog<'f>,
     reader: Reader,
-    report: &'f mut dyn FnMut(&Act),
+    on_act: &'f mut dyn FnMut(&Act),
     /// Scripts that commands were given, so that a loop doesn't count one twice against the limits.
     scripts: HashMap<(String, Origin), (Rc<Node>, bool)>,
-    words_left: usize,
     depth: usize,
     control: control::Control,
     files: files::Files,
+    search: search::Search<'f>,
     /// The shell that runs the commands being followed.
     shell: Dialect,
     /// Read the host's variables as unset, to see what `$unset rm -rf x` runs.
@@ -145,20 +160,32 @@ impl Outcome {
 }
 
 impl Flow<'_> {
+    fn report(&mut self, act: &Act) {
+        if !self.reader.budget.is_spent() {
+            (self.on_act)(act);
+        }
+    }
+
     /// Reports that the shell itself may run unknown code at `span`.
     fn doubt(&mut self, span: Span, message: &'static str) {
         let mut reading = Reading::of(Effects::NONE);
         reading.doubt(span, message);
-        (self.report)(&Act { span, reading, ..Act::default() });
+        self.report(&Act { span, reading, ..Act::default() });
     }
 
-    /// Whether there is room to follow `words` more. If not, the command is unreadable.
-    fn spend(&mut self, words: usize, span: Span) -> bool {
-        self.words_left = self.words_left.saturating_sub(words);
-        if self.words_left == 0 {
-            self.reader.refuse("takes too many steps to follow", span);
-        }
-        self.words_left > 0
+    /// Whether there is room to follow `words` more, and to copy or look through `bytes`.
+    fn spend(&mut self, words: usize, bytes: usize, span: Span) -> bool {
+        self.reader.budget.spend(words, bytes, span)
+    }
+
+    /// Pays for copying or joining `state`.
+    fn spend_on(&mut self, state: &State, span: Span) -> bool {
+        let (entries, bytes) = state.size();
+        self.spend(1 + entries / 16, bytes / 16, span)
+    }
+
+    fn whole(&self) -> Span {
+        [0, self.source.len()]
     }
 
     /// Runs `follow` one level deeper, if the limit allows.
@@ -168,7 +195,9 @@ impl Flow<'_> {
         follow: impl FnOnce(&mut Self, State) -> Outcome,
     ) -> Outcome {
         if self.depth >= MAX_DEPTH {
-            self.reader.refuse("is nested too deeply", [0, self.source.len()]);
+            self.reader.budget.stop(TOO_DEEP, self.whole());
+        }
+        if !self.spend_on(&state, self.whole()) {
             return Outcome::unknown(state);
         }
         self.depth += 1;

@@ -52,8 +52,12 @@ impl Flow<'_> {
             _ => Value::new(ANY),
         };
         let words = if let Piece::Words(words) = &piece { words.len() } else { 0 };
-        let nodes = words + value.text.len() / BYTES_PER_NODE;
-        if nodes > 1 && !self.reader.spend_nodes(nodes, parameter.span) {
+        // What is too large to follow has been copied all the same.
+        self.spend(words / 4, value.text.len(), parameter.span);
+        // The search has its own bound on long values, where they are assigned.
+        let bytes = if self.reader.budget.is_search() { 0 } else { value.text.len() };
+        let nodes = words + bytes / BYTES_PER_NODE;
+        if nodes > 1 && !self.reader.budget.count_expanded(nodes, parameter.span) {
             return Piece::Unquoted(value.blurred());
         }
         let is_unset = self.assume_unset && value.text.chars().eq([HOST]);
@@ -107,7 +111,11 @@ impl Flow<'_> {
             Operator::Trim { pattern, from_end, longest } => {
                 let is_bare = pattern.bare().is_some();
                 let pattern = operand(self, pattern).text;
-                trim(&value.text, &pattern, is_bare, *from_end, *longest)
+                let tried = value.text.len().min(MAX_TRIMMED_BYTES);
+                let work = (tried * tried / 4).saturating_mul(pattern.len());
+                self.spend(0, work, parameter.span)
+                    .then(|| trim(&value.text, &pattern, is_bare, *from_end, *longest))
+                    .flatten()
                     .map_or_else(|| value.blurred(), |text| value.derive(text))
             }
             Operator::Rewrite(word) => Value {
@@ -151,6 +159,8 @@ impl Flow<'_> {
             _ => self.subscript(name, word, state, stdin).text,
         });
         let variable = self.lookup(name, state);
+        let elements = variable.elements.as_deref().unwrap_or_default();
+        self.spend(0, elements.len() + variable.value.text.len() / 8, parameter.span);
         let at = Arg::new(Value::default(), parameter.span);
         let index = match subscript.as_deref().unwrap_or(&parameter.name) {
             "@" => return Piece::Words(variable.words(&at)),

@@ -15,23 +15,28 @@ const IGNORE_INPUT: [&str; 16] = [
     "mkdir", "touch", "sleep", "ps",
 ];
 
-/// Of a command that is both oversized and wrapped many times, only this many words are followed.
-const MAX_WRAPPED_WORDS: usize = 256;
+/// A word that starts with a dash may be kept as this many flags.
+const MAX_FLAGS_IN_WORD: usize = 9;
 
 impl<'f> Flow<'f> {
     pub(super) fn run(&mut self, invocation: Invocation, state: State) -> Outcome {
         let Invocation { argv, span, stdin, outer, .. } = invocation;
-        let Some((name, args)) = argv.split_first().filter(|_| self.spend(argv.len(), span)) else {
+        let Some((name, args)) = argv.split_first().filter(|_| self.admits(invocation, &state))
+        else {
             return Outcome::unknown(state);
         };
         let is_builtin = builtins::is_builtin(&name.text);
         let mut reading = self.read_program(name, args, stdin);
+        self.spend(0, reading.derived.bytes(), span);
         if !is_builtin {
             self.check_surroundings(name, &mut reading, &state, stdin);
         }
         let mut inside = state.clone();
         for folder in &reading.folders {
-            inside.move_to(inside.resolve(&folder.value().text));
+            let bytes = inside.folders.iter().map(String::len).sum();
+            if self.spend(inside.folders.len(), bytes, span) {
+                inside.move_to(inside.resolve(&folder.value().text));
+            }
         }
         let paths = self.locate(argv, &mut reading, &inside);
         let downloaded = reading.effects.has(Effects::NETWORK)
@@ -40,7 +45,7 @@ impl<'f> Flow<'f> {
             || paths.iter().any(|path| self.files.is_download(path));
         self.find_downloaded_code(name, &mut reading, &paths, stdin);
         if downloaded {
-            self.files.note_downloads(&reading, &paths, &inside);
+            self.note_downloads(&reading, &paths, &inside);
         }
         let mut output = reading.output.take().filter(|_| reading.doubt.is_none());
         let runs_nothing = |run: &Run| matches!(run, Run::Command { argv, assigns: true, .. } if argv.iter().all(|word| word.text.contains('=')));
@@ -57,7 +62,7 @@ impl<'f> Flow<'f> {
             outer,
             is_wrapper,
         };
-        (self.report)(&act);
+        self.report(&act);
 
         if let Some(outcome) = is_builtin.then(|| self.builtin(&act, invocation, &state)).flatten()
         {
@@ -65,6 +70,10 @@ impl<'f> Flow<'f> {
         }
         let mut downloaded = downloaded;
         for run in &act.reading.runs {
+            let (entries, bytes) = inside.size();
+            if !self.spend(entries / 2, bytes / 2, span) {
+                break;
+            }
             let inner = self.apart(|flow| {
                 flow.deeper(inside.for_child(), |flow, child| {
                     flow.run_inner(run, &act, child, stdin)
@@ -78,13 +87,24 @@ impl<'f> Flow<'f> {
         Outcome::new(state, output)
     }
 
+    /// Pays for reading the command, and says whether to.
+    fn admits(&mut self, invocation: Invocation, state: &State) -> bool {
+        let Invocation { argv, span, .. } = invocation;
+        let parts = |arg: &Arg| match arg.text.as_bytes() {
+            [b'-', second, ..] if *second != b'-' => (arg.text.len() - 1).min(MAX_FLAGS_IN_WORD),
+            _ => 1,
+        };
+        let parts = argv.iter().map(parts).sum();
+        self.reader.budget.admits_parts(parts, span)
+            && self.spend(argv.len() + state.exported().count() / 8, text::size(argv), span)
+            && !(invocation.outer.is_some() && self.is_repeat(invocation, state))
+    }
+
     /// Reads `args` by the spec that `name` refers to. Only the machine's own programs are known
     /// to be what their names say.
     fn read_program(&self, name: &Arg, args: &[Arg], stdin: &Stream) -> Reading<'f> {
-        let (folder, program) = name
-            .text
-            .rsplit_once('/')
-            .map_or((None, &*name.text), |(folder, program)| (Some(folder), program));
+        let program = text::base_name(&name.text);
+        let folder = name.text.strip_suffix(program).and_then(|start| start.strip_suffix('/'));
         let is_installed = folder.is_none_or(|folder| folder.ends_with("bin"));
         let spec =
             self.catalog.program(program).filter(|_| is_installed && text::is_known(program));
@@ -109,15 +129,16 @@ impl<'f> Flow<'f> {
             path.known()
                 .is_some_and(|path| !path.starts_with("/dev/") && !path.starts_with("/proc/"))
         };
-        let reads_only_files =
+        let reads_only_files = || {
             reading.paths.iter().any(|(access, _)| matches!(access, Access::Read | Access::Tree))
                 && reading
                     .operands
                     .iter()
                     .chain(reading.paths.iter().map(|(_, path)| path))
-                    .all(|path| is_file(path) && path.text != "-");
+                    .all(|path| is_file(path) && path.text != "-")
+        };
         if stdin.shape == Shape::Script
-            && !reads_only_files
+            && !reads_only_files()
             && !IGNORE_INPUT.contains(&reading.program)
         {
             reading.doubt(name.span, "may swallow part of the script that the shell is reading");
@@ -165,9 +186,7 @@ impl<'f> Flow<'f> {
         if stdin.value.downloaded {
             reading.facts.push((Fact::ReadsDownload, name.span));
         }
-        let obeys_input = matches!(reading.program, "awk" | "sed")
-            && stdin.value.downloaded
-            && reading.doubt.as_ref().is_some_and(|doubt| doubt.message.contains("run a command"));
+        let obeys_input = reading.may_run_input && stdin.value.downloaded;
         let is_name = name.downloaded && name.text.chars().all(text::is_hole);
         if runs_file || is_name || obeys_input || reading.runs.iter().any(runs_download) {
             reading.facts.push((Fact::RunsDownload, name.span));
@@ -175,8 +194,8 @@ impl<'f> Flow<'f> {
     }
 
     fn run_inner(&mut self, run: &Run, act: &Act, mut state: State, stdin: &Stream) -> Outcome {
-        let program =
-            act.argv.first().map_or("", |name| name.text.rsplit('/').next().unwrap_or_default());
+        let program = act.argv.first().map_or("", |name| text::base_name(&name.text));
+        self.spend(0, stdin.value.text.len(), act.span);
         // These run their command many times, or keep the input for themselves.
         let shared =
             (!matches!(program, "env" | "timeout" | "nice" | "sudo" | "busybox" | "sh" | "bash"))
@@ -193,9 +212,6 @@ impl<'f> Flow<'f> {
                 if let Some(folder) = folder {
                     state.move_to(state.resolve(&folder.text));
                 }
-                let is_oversized = self.reader.problem.is_some()
-                    && act.outer.is_some_and(|outer| outer.outer.is_some());
-                let argv = argv.get(..MAX_WRAPPED_WORDS).filter(|_| is_oversized).unwrap_or(argv);
                 let span = argv.first().zip(argv.last()).map_or(act.span, |(first, last)| {
                     [first.span[0], last.span[1].max(first.span[1])]
                 });

@@ -84,7 +84,7 @@ impl Flow<'_> {
                 downloaded |= target.downloaded
                     || act.reading.effects.has(Effects::NETWORK)
                     || act.paths.iter().any(|path| self.files.is_download(path));
-                (self.report)(&act);
+                self.report(&act);
                 written.extend(act.paths.into_iter().filter(|path| path.access == Access::Write));
             }
             if redirect.descriptor == Some(0) || (is_input && access == Access::Read) {
@@ -96,10 +96,12 @@ impl Flow<'_> {
         self.files.input_span = outer_input;
         let downloaded = outcome.output.value.downloaded;
         if downloaded {
-            self.files.note_downloads(&Reading::default(), &written, &entry);
+            self.note_downloads(&Reading::default(), &written, &entry);
         }
         for (node, state) in sinks.into_iter().chain(mem::take(&mut self.files.sinks)) {
-            self.subshell(&node, &state, &Stream::unknown(downloaded));
+            if downloaded || !self.reader.budget.is_search() {
+                self.subshell(&node, &state, &Stream::unknown(downloaded));
+            }
             keeps_output = false;
         }
         if !keeps_output {
@@ -118,6 +120,7 @@ impl Flow<'_> {
     }
 
     fn open(&mut self, target: &Arg, access: Access, span: Span, state: &State) -> Act<'static> {
+        self.spend(2, target.text.len(), span);
         let mut reading = Reading::default();
         let unset = target.text.replace(HOST, "");
         match unset.strip_prefix("/dev/tcp/").or_else(|| unset.strip_prefix("/dev/udp/")) {

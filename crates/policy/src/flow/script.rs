@@ -44,7 +44,7 @@ impl Flow<'_> {
         if !has_only_plain_holes(&text) {
             self.doubt(script.span, "is a script that is known only at run time");
         }
-        if text.trim().chars().all(text::is_wild) || !self.spend(text.len() / 2, script.span) {
+        if text.trim().chars().all(text::is_wild) || !self.spend(4, text.len() * 2, script.span) {
             return Outcome::unknown(state);
         }
         let origin = Origin::locate(&text, self.source, script.span);
@@ -69,7 +69,7 @@ impl Flow<'_> {
     /// Follows the substitutions in text that bash expands a second time.
     pub(super) fn expand_again(&mut self, text: &Arg, state: &State) {
         if (text.text.contains("$(") || text.text.contains('`'))
-            && self.spend(text.text.len(), text.span)
+            && self.spend(4, text.text.len() * 2, text.span)
         {
             let word = self.reader.read_evaluated(&text.text, Origin::Within(text.span));
             self.deeper(state.clone(), |flow, mut state| {

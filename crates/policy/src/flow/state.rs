@@ -16,7 +16,7 @@ pub const ARGUMENTS: &str = "@";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct State {
-    variables: Rc<BTreeMap<String, Variable>>,
+    variables: Rc<BTreeMap<Rc<str>, Rc<Variable>>>,
     pub functions: Rc<BTreeMap<String, Function>>,
     /// Each folder that it may be in.
     pub folders: Rc<Vec<String>>,
@@ -111,7 +111,7 @@ impl State {
 
     /// The variable, if the command has set it.
     pub fn own(&self, name: &str) -> Option<&Variable> {
-        self.variables.get(name)
+        self.variables.get(name).map(Rc::as_ref)
     }
 
     pub fn variable(&self, name: &str) -> Variable {
@@ -119,14 +119,11 @@ impl State {
     }
 
     pub fn exported(&self) -> impl Iterator<Item = &str> {
-        self.variables
-            .iter()
-            .filter(|(_, variable)| variable.is_exported)
-            .map(|(name, _)| name.as_str())
+        self.variables.iter().filter(|(_, variable)| variable.is_exported).map(|(name, _)| &**name)
     }
 
     pub fn set(&mut self, name: &str, variable: Variable) {
-        Rc::make_mut(&mut self.variables).insert(name.to_owned(), variable);
+        Rc::make_mut(&mut self.variables).insert(name.into(), variable.into());
     }
 
     /// Gives `name` the value that it has in `earlier`.
@@ -139,23 +136,22 @@ impl State {
 
     /// What a program that this shell starts inherits. The host may have exported any name.
     pub fn for_child(&self) -> Self {
-        let inherit = |(name, variable): (&String, &Variable)| {
+        let inherit = |(name, variable): (&Rc<str>, &Rc<Variable>)| {
             let value = if variable.is_exported && !variable.is_array {
                 variable.value.clone()
             } else {
                 variable.value.join(&Value::new(HOST))
             };
-            (
-                name.clone(),
-                Variable { value, is_exported: variable.is_exported, ..Variable::inherited(name) },
-            )
+            let is_exported = variable.is_exported;
+            (Rc::clone(name), Variable { value, is_exported, ..Variable::inherited(name) }.into())
         };
-        let variables = self
+        let mut variables = BTreeMap::new();
+        let passed = self
             .variables
             .iter()
-            .filter(|(name, _)| text::is_identifier(name) && *name != "IFS")
-            .map(inherit);
-        Self { variables: Rc::new(variables.collect()), functions: Rc::default(), ..self.clone() }
+            .filter(|(name, _)| text::is_identifier(name) && &***name != "IFS");
+        variables.extend(passed.map(inherit));
+        Self { variables: Rc::new(variables), functions: Rc::default(), ..self.clone() }
     }
 
     /// Where `path` is, from each folder.
@@ -177,47 +173,67 @@ impl State {
         }
         let mut joined = self.clone();
         if !Rc::ptr_eq(&self.variables, &other.variables) {
-            for name in self
-                .variables
-                .keys()
-                .chain(other.variables.keys())
-                .filter(|name| self.own(name) != other.own(name))
-            {
-                joined.set(name, self.variable(name).join(&other.variable(name)));
-            }
+            joined.join_variables(self, other);
         }
         if !Rc::ptr_eq(&self.functions, &other.functions) {
-            let functions = Rc::make_mut(&mut joined.functions);
-            for (name, function) in functions.iter_mut() {
-                function.is_certain &=
-                    other.functions.get(name).is_some_and(|function| function.is_certain);
-            }
-            for (name, theirs) in other.functions.iter() {
-                let ours = functions
-                    .entry(name.clone())
-                    .or_insert(Function { bodies: Vec::new(), is_certain: false });
-                let new: Vec<_> = theirs
-                    .bodies
-                    .iter()
-                    .filter(|body| !ours.bodies.iter().any(|known| Rc::ptr_eq(known, body)))
-                    .cloned()
-                    .collect();
-                ours.bodies.extend(new);
-            }
+            joined.join_functions(other);
         }
         joined.folders = union(&self.folders, &other.folders);
         joined.earlier_folders = union(&self.earlier_folders, &other.earlier_folders);
         joined
     }
 
-    /// How much there is to copy or join.
-    pub fn size(&self) -> usize {
-        self.variables.len() + self.functions.len()
+    fn join_variables(&mut self, left: &Self, right: &Self) {
+        let mut join = |name: &str| self.set(name, left.variable(name).join(&right.variable(name)));
+        // Both are in order, so one walk finds the names that differ.
+        let mut rights = right.variables.iter().peekable();
+        for (name, variable) in left.variables.iter() {
+            let is_same = |other: &Rc<str>| Rc::ptr_eq(other, name) || other == name;
+            while let Some((only_right, _)) =
+                rights.next_if(|(other, _)| !is_same(other) && *other < name)
+            {
+                join(only_right);
+            }
+            let other = rights.next_if(|(other, _)| is_same(other));
+            if other.is_none_or(|(_, other)| !Rc::ptr_eq(other, variable) && other != variable) {
+                join(name);
+            }
+        }
+        rights.for_each(|(only_right, _)| join(only_right));
     }
 
-    /// Drops what is known of variables and functions, to keep an oversized script cheap.
-    pub fn forget(&mut self) {
-        (self.variables, self.functions) = Default::default();
+    fn join_functions(&mut self, other: &Self) {
+        let functions = Rc::make_mut(&mut self.functions);
+        for (name, function) in functions.iter_mut() {
+            function.is_certain &=
+                other.functions.get(name).is_some_and(|function| function.is_certain);
+        }
+        for (name, theirs) in other.functions.iter() {
+            let ours = functions
+                .entry(name.clone())
+                .or_insert(Function { bodies: Vec::new(), is_certain: false });
+            let new: Vec<_> = theirs
+                .bodies
+                .iter()
+                .filter(|body| !ours.bodies.iter().any(|known| Rc::ptr_eq(known, body)))
+                .cloned()
+                .collect();
+            ours.bodies.extend(new);
+        }
+    }
+
+    /// The entries that a copy or a join goes through, and the bytes of their text.
+    pub fn size(&self) -> (usize, usize) {
+        let (mut entries, mut bytes) = (self.variables.len(), 0);
+        for variable in self.variables.values() {
+            bytes += variable.value.text.len();
+            bytes += variable.elements.as_ref().map_or(0, |elements| elements.len());
+        }
+        for (name, function) in self.functions.iter() {
+            entries += function.bodies.len().pow(2);
+            bytes += name.len();
+        }
+        (entries, bytes)
     }
 }
 

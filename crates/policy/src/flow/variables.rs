@@ -36,6 +36,9 @@ impl Flow<'_> {
         stdin: &Stream,
     ) -> Variable {
         let Assignment { name, subscript, append, value, .. } = assignment;
+        if !self.spend_on(state, assignment.span) {
+            return Variable::default();
+        }
         if let Some(subscript) = subscript {
             self.subscript(name, subscript, state, stdin);
         }
@@ -50,6 +53,7 @@ impl Flow<'_> {
                     };
                 }
                 self.mention(&[Arg::new(value.clone(), word.span)], state);
+                let value = self.unless_grown(value, assignment.span);
                 if subscript.is_some() { element_of(&old, &value) } else { scalar_in(&old, value) }
             }
             Assigned::Array(elements) => {
@@ -88,7 +92,7 @@ impl Flow<'_> {
                 if *append {
                     is_listed &= old.elements.is_some();
                     let earlier = old.words(&Arg::new(Value::default(), assignment.span));
-                    self.spend(earlier.len(), assignment.span);
+                    self.spend(earlier.len(), text::size(&earlier), assignment.span);
                     words.splice(..0, earlier);
                 }
                 let Variable { value, elements, .. } = Variable::array(words);
@@ -146,6 +150,10 @@ impl Flow<'_> {
     }
 
     pub(super) fn store(&mut self, name: &Arg, mut variable: Variable, state: &mut State) {
+        if !self.spend_on(state, name.span) || !self.spend(0, variable.value.text.len(), name.span)
+        {
+            return;
+        }
         let old = state.variable(&name.text);
         if variable.is_integer && !variable.value.text.chars().eq([NUMBER]) {
             let expression = Arg::new(variable.value.clone(), name.span);
@@ -162,7 +170,7 @@ impl Flow<'_> {
         {
             reading.doubt(name.span, "changes what later commands run");
         }
-        (self.report)(&Act { span: name.span, reading, sets: Some(&name.text), ..Act::default() });
+        self.report(&Act { span: name.span, reading, sets: Some(&name.text), ..Act::default() });
         if environment::holds_command(&name.text) {
             let script = Arg::new(variable.value.clone(), name.span);
             if environment::steers(&name.text, &script.text) {
@@ -175,7 +183,9 @@ impl Flow<'_> {
         } else if name.text == "PS4" {
             self.expand_again(&name.derive(&variable.value.text), state);
         }
-        state.set(&name.text, variable);
+        if !self.is_unused(&name.text, state) {
+            state.set(&name.text, variable);
+        }
     }
 }
 

@@ -34,38 +34,48 @@ impl Flow<'_> {
         stdin: &Stream,
     ) -> Vec<Arg> {
         let mut args = Vec::with_capacity(words.len());
+        let expands = |byte| matches!(byte, b'{' | b'~' | b'*' | b'?' | b'[');
         for word in words {
+            if self.reader.budget.is_spent() {
+                break;
+            }
             match word.parts.as_slice() {
-                [Part::Bare(text)] if !text.contains(['{', '~', '*', '?', '[']) => {
+                [Part::Bare(text)] if !text.bytes().any(expands) => {
                     args.push(Arg::new(Value::new(text), word.span))
                 }
                 [Part::Quoted(text)] => args.push(Arg::new(Value::new(text), word.span)),
-                _ => {
-                    let pieces = self.pieces(word, state, stdin);
-                    let most =
-                        if self.reader.spend_nodes(0, word.span) { braces::MAX_WORDS } else { 8 };
-                    let alternatives =
-                        braces::expand(pieces, most, word.span).unwrap_or_else(|message| {
-                            self.reader.refuse(message, word.span);
-                            vec![vec![Piece::Unquoted(Value::new(ANY))]]
-                        });
-                    if alternatives.len() > 1 && self.shell != Dialect::Bash {
-                        self.doubt(word.span, "has braces, which this shell may not expand");
-                    }
-                    self.reader.spend_nodes(alternatives.len() - 1, word.span);
-                    for pieces in alternatives {
-                        let is_assignment = matches!(word.parts.first(), Some(Part::Bare(text)) if text.split_once('=').is_some_and(|(name, _)| text::is_identifier(name)));
-                        let pieces = self.expand_tildes(
-                            pieces,
-                            if is_assignment { &['=', ':'] } else { &[] },
-                            state,
-                        );
-                        Fields::new(word.span, state.own("IFS").is_some()).split(pieces, &mut args);
-                    }
-                }
+                _ => self.expand_word(word, state, stdin, &mut args),
             }
         }
         args
+    }
+
+    fn expand_word(&mut self, word: &Word, state: &mut State, stdin: &Stream, args: &mut Vec<Arg>) {
+        let pieces = self.pieces(word, state, stdin);
+        let budget = &mut self.reader.budget;
+        let alternatives = braces::expand(pieces, budget, word.span).unwrap_or_else(|message| {
+            budget.refuse(message, word.span);
+            vec![vec![Piece::Unquoted(Value::new(ANY))]]
+        });
+        if alternatives.len() > 1 && self.shell != Dialect::Bash {
+            self.doubt(word.span, "has braces, which this shell may not expand");
+        }
+        let is_assignment = matches!(word.parts.first(), Some(Part::Bare(text)) if text.split_once('=').is_some_and(|(name, _)| text::is_identifier(name)));
+        for pieces in alternatives {
+            let pieces =
+                self.expand_tildes(pieces, if is_assignment { &['=', ':'] } else { &[] }, state);
+            // Splitting may make a word of every two bytes.
+            let splits = |piece: &Piece| match piece {
+                Piece::Unquoted(value) => {
+                    value.text.bytes().filter(u8::is_ascii_whitespace).count()
+                }
+                _ => 0,
+            };
+            let count = args.len() + pieces.iter().map(splits).sum::<usize>();
+            if self.reader.budget.admits_parts(count, word.span) {
+                Fields::new(word.span, state.own("IFS").is_some()).split(pieces, args);
+            }
+        }
     }
 
     /// The one value of `word`, with no splitting or globbing, as in an assignment.
@@ -88,6 +98,11 @@ impl Flow<'_> {
     fn pieces(&mut self, word: &Word, state: &mut State, stdin: &Stream) -> Vec<Piece> {
         let mut pieces = Vec::with_capacity(word.parts.len());
         for part in &word.parts {
+            let bytes =
+                if let Part::Bare(text) | Part::Quoted(text) = part { text.len() } else { 0 };
+            if !self.spend(1, bytes, word.span) {
+                break;
+            }
             match part {
                 Part::Bare(text) => pieces.push(Piece::Bare(text.clone())),
                 Part::Quoted(text) => pieces.push(Piece::Quoted(Value::new(text))),
@@ -143,7 +158,7 @@ impl Flow<'_> {
             Expansion::ProcessOutput(script) => {
                 // It is followed once now, and again with the output of its command if it has one.
                 self.subshell(script, state, &Stream::unknown(false));
-                if self.spend(16, span) {
+                if self.spend(16, 0, span) {
                     self.files.sinks.push((Rc::clone(script), state.clone()));
                 }
                 pipe(self, false)
@@ -154,11 +169,17 @@ impl Flow<'_> {
 
     fn substitute(&mut self, script: &Node, state: &State, stdin: &Stream) -> Stream {
         self.files.substitutions += 1;
+        self.spend(0, stdin.value.text.len(), self.whole());
         self.subshell(script, state, &stdin.blurred())
     }
 
     /// Expands a tilde at the start, and after each of `separators`.
-    fn expand_tildes(&self, pieces: Vec<Piece>, separators: &[char], state: &State) -> Vec<Piece> {
+    fn expand_tildes(
+        &mut self,
+        pieces: Vec<Piece>,
+        separators: &[char],
+        state: &State,
+    ) -> Vec<Piece> {
         if !pieces.iter().any(|piece| matches!(piece, Piece::Bare(text) if text.contains('~'))) {
             return pieces;
         }
@@ -185,6 +206,12 @@ impl Flow<'_> {
                     Some(_) => (Some(Value::new(format!("/{ANY}"))), rest),
                     None => (None, segment),
                 };
+                let bytes = folder.as_ref().map_or(0, |folder| folder.text.len());
+                if !self.spend(0, bytes, self.whole())
+                    || !self.reader.budget.admits_parts(expanded.len(), self.whole())
+                {
+                    return expanded;
+                }
                 expanded.extend(
                     folder.map(Piece::Quoted).into_iter().chain([Piece::Bare(rest.to_owned())]),
                 );
@@ -223,7 +250,7 @@ impl Flow<'_> {
         }
         *state = before.join(state);
         let paths = self.locate(&[], &mut reading, state);
-        (self.report)(&super::Act { span, reading, paths, ..Default::default() });
+        self.report(&super::Act { span, reading, paths, ..Default::default() });
     }
 }
 

@@ -4,6 +4,9 @@
 use super::reading::{Access, Reading, Run};
 use crate::text::{self, ANY, Arg};
 
+/// A longer program is read in one dialect only, which leaves a doubt.
+const MAX_REREAD_BYTES: usize = 1 << 16;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Token<'t> {
     Name(&'t str),
@@ -38,6 +41,7 @@ pub fn read(program: &Arg, reading: &mut Reading) -> Option<()> {
         reading.doubt(span, "is a network connection to gawk");
     }
     if program.text.contains('/') {
+        (program.text.len() <= MAX_REREAD_BYTES).then_some(())?;
         for (eager_regex, brackets) in [(true, true), (true, false), (false, false)] {
             if let Some(tokens) = tokenize(&program.text, Dialect { eager_regex, brackets })
                 .filter(|tokens| *tokens != usual)
@@ -157,6 +161,7 @@ fn judge(tokens: &[Token], program: &Arg, reading: &mut Reading) {
                 if name.ends_with("system") && after.first() == Some(&Token::Sign("(")) =>
             {
                 reading.doubt(program.span, "has awk run a command");
+                reading.may_run_input = true;
                 if let [_, Token::Text(script), Token::Sign(")"), ..] = after {
                     reading
                         .runs
@@ -164,7 +169,8 @@ fn judge(tokens: &[Token], program: &Arg, reading: &mut Reading) {
                 }
             }
             Token::Name("system") | Token::Sign("|" | "@") => {
-                reading.doubt(program.span, "has awk run a command or load code")
+                reading.doubt(program.span, "has awk run a command or load code");
+                reading.may_run_input = true;
             }
             // Changing it opens other files, which in gawk may be network connections.
             Token::Name("ARGV" | "SYMTAB") if before != Some(&Token::Sign("==")) => {

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::flags::parse_form;
-use super::packed;
 use super::spec::Spec;
+use super::{output, packed};
 use crate::ConfigError;
-use crate::text::glob_matches;
+use crate::text::listed;
 
 /// Every spec that a policy knows.
 #[derive(Clone, Copy)]
@@ -15,11 +15,7 @@ pub struct Catalog<'p>(pub &'p BTreeMap<String, Spec>);
 impl<'p> Catalog<'p> {
     /// The spec of the program called `name`, with its own name.
     pub fn program(self, name: &str) -> Option<(&'p str, &'p Spec)> {
-        let by_alias = || {
-            self.0.iter().find(|(_, spec)| {
-                spec.aliases.split_whitespace().any(|alias| glob_matches(alias, name))
-            })
-        };
+        let by_alias = || self.0.iter().find(|(_, spec)| listed(&spec.aliases, name));
         let own =
             self.0.get_key_value(name).or_else(by_alias).map(|(name, spec)| (name.as_str(), spec));
         own.or_else(|| packed::program(name)).filter(|_| !name.starts_with('_'))
@@ -61,6 +57,9 @@ impl<'p> Catalog<'p> {
             .find(|name| !name.starts_with('_') || self.shared(name).is_none())
         {
             return fail(format!("there is no shared table {name}"));
+        }
+        if let Some(problem) = spec.prints.iter().find_map(|line| output::parse(line).err()) {
+            return fail(problem);
         }
         for (form, _) in spec.flag_forms() {
             let (name, arity) = parse_form(form);

@@ -1,7 +1,7 @@
 //! The expression language of `find`, GNU and BSD.
 
-use super::output::{Shape, Stream};
 use super::reading::{Access, Flag, Reading, Run};
+use super::stream::{Shape, Stream};
 use crate::config::Fact;
 use crate::effects::Effects;
 use crate::text::{self, ANY, Arg, BELOW, Count, ONE, STAR, Value};
@@ -27,6 +27,7 @@ pub fn read(args: &[Arg], reading: &mut Reading) {
         Reading { program: reading.program, does: reading.does, ..Reading::of(Effects::READ) };
     let mut find = Find { starts: Vec::new(), name: None, branches: false, reading };
     let has_run_time_word = args.iter().any(|arg| arg.known().is_none());
+    let has_uncounted_word = args.iter().any(|arg| arg.count != Count::One);
     let mut rest = args;
     while let Some(arg) = rest.split_off_first() {
         let mut values = rest;
@@ -40,8 +41,7 @@ pub fn read(args: &[Arg], reading: &mut Reading) {
                     || if value.known().is_some() {
                         may_shift
                     } else {
-                        value.is_many()
-                            || (may_shift && args.iter().any(|other| other.count != Count::One))
+                        value.is_many() || (may_shift && has_uncounted_word)
                     });
             may_shift |= value.known().is_none() && value.could_be(";");
             acts
@@ -72,7 +72,7 @@ impl<'a> Find<'a, '_, '_> {
     /// Reads `arg`, and takes its values from `rest`.
     fn primary(&mut self, arg: &'a Arg, rest: &mut &'a [Arg]) {
         let word = arg.text.as_str();
-        let listed = |list: &str| list.split(' ').any(|entry| entry == word);
+        let listed = |list| text::listed(list, word);
         if matches!(word, "-o" | "-or" | "-not" | "!" | ",") {
             // `-name x -not -path y` still finds only x; `-not -name x` doesn't.
             self.name = self.name.take().filter(|_| matches!(word, "-not" | "!"));
@@ -120,7 +120,12 @@ impl<'a> Find<'a, '_, '_> {
     }
 
     /// What a found path looks like, from each starting point.
-    fn found(&self, at: &Arg) -> Vec<Arg> {
+    fn found(&mut self, at: &Arg) -> Vec<Arg> {
+        let derived = &mut self.reading.derived;
+        let starts = self.starts.iter().take(MAX_STARTS).map(|start| &start.text);
+        if !starts.chain(&self.name).all(|text| derived.admits(1, text)) {
+            return Vec::new();
+        }
         let name = self.name.as_ref().map(|name| format!("/{name}")).unwrap_or_default();
         let below =
             |start: &str| Arg { count: Count::One, ..at.derive(format!("{start}/{BELOW}{name}")) };
@@ -150,6 +155,14 @@ impl<'a> Find<'a, '_, '_> {
             Count::One
         };
         for found in self.found(action) {
+            let derived = &mut self.reading.derived;
+            let fits = |word: &Arg| {
+                derived.admits(1, &word.text)
+                    && derived.admits(word.text.matches("{}").count(), &found.text)
+            };
+            if !words.iter().all(fits) {
+                return;
+            }
             let fill = |word: &Arg| match word.text.contains("{}") {
                 true => Arg {
                     count: count.max(word.count),

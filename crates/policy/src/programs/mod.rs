@@ -16,17 +16,22 @@ mod roles;
 mod sed;
 mod spec;
 mod sql;
+mod stream;
+mod usage;
 
 pub use self::catalog::Catalog;
-pub use self::output::{Shape, Stream, installed};
+pub use self::output::installed;
 pub use self::packed::built_in_programs;
 pub use self::reading::{Access, Flag, Reading, Run};
 pub use self::spec::{OptionSpec, Role, Roles, Spec, Style};
+pub use self::stream::{Shape, Stream};
 use crate::effects::Effects;
 use crate::text::{self, Arg, Count};
 
 /// Each flag value that may be empty doubles the ways to read a command.
 const MAX_VANISHING_VALUES: usize = 4;
+/// A longer command is not read again for each of them.
+const MAX_REREAD_BYTES: usize = 4096;
 
 /// What the program called `name` does with `args` and `stdin`. Without a spec, it does anything.
 pub fn read<'p>(
@@ -92,5 +97,7 @@ fn shifting_value<'a, 'p>(
         effects.exceeds(reading.effects)
             || other.runs.iter().any(|run| !reading.runs.iter().any(|known| known.starts_like(run)))
     };
-    (places.len() > MAX_VANISHING_VALUES || (1..1 << places.len()).any(does_more)).then_some(first)
+    let is_too_much = places.len() > MAX_VANISHING_VALUES
+        || (places.len() > 1 && args.len() + text::size(args) > MAX_REREAD_BYTES);
+    (is_too_much || (1..1 << places.len()).any(does_more)).then_some(first)
 }

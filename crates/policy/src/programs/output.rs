@@ -1,167 +1,111 @@
-//! What a few programs print, so that `$(wc -l < f)` is a number and `echo … | sh` can be read.
+//! What a program prints, by the `prints` of its spec, so that `$(wc -l < f)` is a number and
+//! `echo … | sh` can be read.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use serde::Deserialize;
+use serde::de::IntoDeserializer;
 
 use super::reading::Reading;
+use super::stream::{Shape, Stream};
+use super::usage::Usage;
 use crate::effects::Effects;
 use crate::shell::decode_escapes;
 use crate::text::{self, ANY, Arg, Count, HOST, NAME, NUMBER, SECRET, Value};
 
-/// What flows through a pipe.
-#[derive(Clone, Debug)]
-pub struct Stream {
-    pub value: Value,
-    pub shape: Shape,
+/// `docs/programs.md` describes each.
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Output {
+    Number,
+    Numbers,
+    Plain,
+    Name,
+    Folder,
+    Path,
+    TemporaryPath,
+    SecretNames,
+    NumberedLines,
+    Counts,
+    Input,
+    SomeLines,
+    SomeCharacters,
+    FirstField,
+    Program,
+    Dirname,
+    Basename,
+    Base64,
+    Echo,
+    Printf,
+    Date,
+    Awk,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Shape {
-    /// The value is all of it.
-    Whole,
-    /// Lines of paths that each match the value. A path may itself hold a newline.
-    Names,
-    /// The same, each ended by a NUL.
-    NulEndedNames,
-    /// Lines that each start with a number, and then this separator.
-    Numbered(char),
-    /// What is left of the script that a shell is reading.
-    Script,
-}
-
-impl Stream {
-    pub fn whole(value: Value) -> Self {
-        Self { value, shape: Shape::Whole }
-    }
-
-    pub fn unknown(downloaded: bool) -> Self {
-        Self::whole(Value { text: ANY.into(), downloaded })
-    }
-
-    /// What is left after some of it may have been read.
-    pub fn blurred(&self) -> Self {
-        Self {
-            value: self.value.blurred(),
-            shape: if self.shape == Shape::Script { Shape::Script } else { Shape::Whole },
-        }
-    }
-
-    /// All of it, as one text.
-    pub fn text(&self) -> Value {
-        if self.shape == Shape::Whole { self.value.clone() } else { self.value.blurred() }
-    }
+/// One entry of `prints`.
+pub fn parse(line: &str) -> Result<(Output, Usage<'_>), String> {
+    let (name, usage) = line.split_once(' ').unwrap_or((line, ""));
+    let output = Output::deserialize(name.into_deserializer());
+    Ok((output.map_err(|error: serde::de::value::Error| error.to_string())?, Usage(usage)))
 }
 
 pub fn of(reading: &Reading, stdin: &Stream) -> Option<Stream> {
-    let operands = reading.operands.as_slice();
-    if reading.effects.has(Effects::EXECUTE)
-        || operands.iter().any(Arg::is_many)
-        || reading.has_flag(&["--help", "--version"])
-    {
+    if reading.effects.has(Effects::EXECUTE) || reading.operands.iter().any(Arg::is_many) {
         return None;
     }
-    // A spec may take flags for operands, where none of them changes the program's effects.
-    let takes_any_word =
-        matches!(reading.program, "echo" | "printf" | "git" | "grep" | "realpath" | "readlink");
-    if !takes_any_word && operands.iter().any(|arg| arg.text.starts_with('-') || arg.hides_flag()) {
-        return None;
-    }
-    let plain = reading.flags.is_empty();
-    let only = |flags: &[&str]| reading.has_only_flags(flags);
-    let is_number = stdin.shape == Shape::Whole && stdin.value.text.trim_end().chars().eq([NUMBER]);
-    if let Some(numbers) = numbered(reading, stdin) {
-        return Some(numbers);
-    }
-    let text = match (reading.program, operands) {
-        ("cat", []) if plain => return Some(stdin.clone()),
-        ("sort" | "head" | "tail" | "uniq", [])
-            if stdin.shape == Shape::Names && only(&["-n", "-NUM", "-r", "-u", "-V"]) =>
-        {
-            return Some(stdin.clone());
-        }
-        ("tr", [_]) if is_number && only(&["-d"]) => NUMBER.into(),
-        ("echo", _) => echo(operands)?,
-        ("printf", [format, values @ ..]) => printf(&format.text, values)?,
-        ("wc", []) if reading.flags.len() == 1 && only(&["-l", "-c", "-w", "-m", "-L"]) => {
-            NUMBER.into()
-        }
-        ("grep", [_] | [_, _])
-            if reading.has_flag(&["-c"]) && only(&["-c", "-i", "-v", "-E", "-F", "-w", "-x"]) =>
-        {
-            NUMBER.into()
-        }
-        ("nproc", []) => NUMBER.into(),
-        ("stat", [_])
-            if reading.flags.len() == 1
-                && reading
-                    .flags
-                    .iter()
-                    .all(|flag| matches!(flag.value.as_deref(), Some("%s" | "%Y"))) =>
-        {
-            NUMBER.into()
-        }
-        ("seq", _) if only(&["-w"]) => {
-            format!("{NUMBER}\n{NUMBER}")
-        }
-        ("date", [format]) => date(&format.text)?,
-        ("whoami" | "hostname", []) if plain => HOST.into(),
-        ("id", []) if !plain && only(&["-u", "-g", "-n"]) => HOST.into(),
-        ("uname", []) if reading.flags.len() <= 1 && only(&["-s", "-m", "-r"]) => HOST.into(),
-        ("mktemp", []) if only(&["-d"]) => format!("/tmp/tmp.{NUMBER}"),
-        ("which", [name]) if plain => program_path(name)?,
-        ("command", [name]) if reading.has_flag(&["-v"]) && only(&["-v"]) => program_path(name)?,
-        ("base64", []) if reading.has_flag(&["-d", "-D", "--decode"]) => decoded(stdin)?,
-        ("grep", [pattern]) if pattern.text.contains(".env") && !reading.has_flag(&["-v"]) => {
-            SECRET.into()
-        }
-        ("realpath", [_]) if plain => format!("/{ANY}"),
-        ("readlink", [_]) if !plain && only(&["-f", "-e", "-m"]) => format!("/{ANY}"),
-        ("dirname" | "basename", [path]) if plain => {
-            path_part(&path.text, reading.program == "dirname")?
-        }
-        ("git", _) => git(reading)?,
-        _ => return None,
-    };
-    Some(Stream::whole(Value::new(text)))
+    let mut entries = reading.prints.iter().filter_map(|line| parse(line).ok());
+    let (output, _) = entries.find(|(_, usage)| usage.covers(reading))?;
+    describe(output, reading, stdin)
 }
 
-/// `grep -n … | head -1 | cut -d: -f1` and `wc -l file | awk '{print $1}'`.
-fn numbered(reading: &Reading, stdin: &Stream) -> Option<Stream> {
+fn describe(output: Output, reading: &Reading, stdin: &Stream) -> Option<Stream> {
+    let operands = reading.operands.as_slice();
+    let first = || operands.first().map(|operand| operand.text.as_str());
     let lines =
         |separator| Some(Stream { shape: Shape::Numbered(separator), ..Stream::unknown(false) });
-    let numbers = || Some(Stream::whole(Value::new(format!("{NUMBER}\n{NUMBER}"))));
-    let value = |flag| reading.flag(&[flag]).and_then(|flag| flag.value.as_deref());
-    let only = |flags: &[&str]| reading.has_only_flags(flags);
-    match (reading.program, reading.operands.as_slice(), stdin.shape) {
-        ("grep", [_] | [_, _], _)
-            if reading.has_flag(&["-n"]) && only(&["-n", "-i", "-E", "-F", "-w", "-x", "-m"]) =>
-        {
-            lines(':')
+    let numbers = || [NUMBER, '\n', NUMBER].iter().collect();
+    let text = match (output, stdin.shape) {
+        (Output::Input, _) | (Output::SomeLines, Shape::Names | Shape::Numbered(_)) => {
+            return Some(stdin.clone());
         }
-        ("wc", [file], _) if file.known().is_some() && only(&["-l", "-c", "-w"]) => lines(' '),
-        ("head" | "tail", [], Shape::Numbered(_)) if only(&["-n", "-NUM"]) => Some(stdin.clone()),
-        ("cut", [], Shape::Numbered(separator))
-            if reading.flags.len() == 2
-                && value("-f") == Some("1")
-                && value("-d")?.chars().eq([separator]) =>
+        (Output::NumberedLines, _) => return lines(':'),
+        (Output::Counts, _) => return lines(' '),
+        (Output::Number, _) => NUMBER.into(),
+        (Output::SomeCharacters, Shape::Whole)
+            if stdin.value.text.trim_end().chars().eq([NUMBER]) =>
         {
-            numbers()
+            NUMBER.into()
         }
-        ("awk", [program], Shape::Numbered(' '))
-            if only(&[]) && program.text.replace(' ', "") == "{print$1}" =>
+        (Output::Numbers, _) => numbers(),
+        (Output::FirstField, Shape::Numbered(separator))
+            if reading.flag(&["-d"])?.value.as_ref()?.chars().eq([separator]) =>
         {
             numbers()
         }
-        _ => None,
-    }
+        (Output::Awk, Shape::Numbered(' ')) if first()?.replace(' ', "") == "{print$1}" => {
+            numbers()
+        }
+        (Output::SomeLines | Output::SomeCharacters | Output::FirstField | Output::Awk, _) => {
+            return None;
+        }
+        (Output::Plain, _) => HOST.into(),
+        (Output::Name, _) => NAME.into(),
+        (Output::SecretNames, _) => SECRET.into(),
+        (Output::Folder, _) => format!("/{NAME}"),
+        (Output::Path, _) => format!("/{ANY}"),
+        (Output::TemporaryPath, _) => format!("/tmp/tmp.{NUMBER}"),
+        (Output::Program, _) => installed(first().filter(|name| !name.contains(['/', ' ']))?),
+        (Output::Dirname, _) => path_part(first()?, true)?,
+        (Output::Basename, _) => path_part(first()?, false)?,
+        (Output::Base64, _) => decoded(stdin)?,
+        (Output::Echo, _) => echo(operands)?,
+        (Output::Printf, _) => printf(first()?, operands.get(1..)?)?,
+        (Output::Date, _) => date(first()?)?,
+    };
+    Some(Stream::whole(Value::new(text)))
 }
 
 /// Where a program is installed, as far as that tells which program it is.
 pub fn installed(name: &str) -> String {
     format!("/{NAME}bin/{name}")
-}
-
-fn program_path(name: &Arg) -> Option<String> {
-    name.known().filter(|name| !name.contains(['/', ' ']) && !name.starts_with('-')).map(installed)
 }
 
 fn decoded(stdin: &Stream) -> Option<String> {
@@ -248,19 +192,4 @@ fn path_part(path: &str, is_folder: bool) -> Option<String> {
         }
         .to_owned(),
     )
-}
-
-/// Only hashes and absolute paths: a cloned repository chooses its branch and file names.
-fn git(reading: &Reading) -> Option<String> {
-    // To `rev-parse`, every word is an operand.
-    let words: Vec<&str> = reading.operands.iter().map(|word| word.text.as_str()).collect();
-    match (reading.subcommand()?, words.as_slice()) {
-        ("merge-base", _) if reading.has_only_flags(&["--fork-point"]) => Some(NAME.into()),
-        ("rev-parse", ["HEAD"] | ["--short" | "--verify", "HEAD"]) => Some(NAME.into()),
-        ("rev-parse", ["--show-toplevel"]) => Some(format!("/{NAME}")),
-        ("rev-list", _) if reading.flags.len() == 1 && reading.has_flag(&["--count"]) => {
-            Some(NUMBER.into())
-        }
-        _ => None,
-    }
 }

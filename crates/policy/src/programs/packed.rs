@@ -33,7 +33,9 @@ pub fn unpack(entry: usize) -> Option<(&'static str, &'static Spec)> {
 /// The program or shared table called `name`, with its own name.
 pub fn program(name: &str) -> Option<(&'static str, &'static Spec)> {
     let exact = NAMES
-        .binary_search_by(|(range, _)| text(*range).cmp(name))
+        .binary_search_by(|([start, end], _)| {
+            PACKED.as_bytes().get(*start as usize..*end as usize).cmp(&Some(name.as_bytes()))
+        })
         .ok()
         .and_then(|at| NAMES.get(at));
     let (_, entry) =

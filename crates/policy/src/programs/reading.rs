@@ -2,13 +2,13 @@
 
 use std::borrow::Cow;
 
-use super::output::Stream;
 use super::spec::Role;
+use super::stream::Stream;
 use crate::Span;
 use crate::config::Fact;
 use crate::effects::Effects;
 use crate::hosts::HostPattern;
-use crate::text::Arg;
+use crate::text::{Arg, glob_matches};
 
 #[derive(Debug, Default)]
 pub struct Reading<'p> {
@@ -29,6 +29,8 @@ pub struct Reading<'p> {
     pub facts: Vec<(Fact, Span)>,
     /// Why it has the `execute` effect, where that isn't simply the program's job.
     pub doubt: Option<Doubt>,
+    /// The `prints` of its spec.
+    pub prints: &'p [String],
     /// What it prints, where that is known.
     pub output: Option<Stream>,
     /// Something outside its own arguments changes what runs, so no rule on those can allow it.
@@ -43,6 +45,30 @@ pub struct Reading<'p> {
     pub is_inert: bool,
     /// It has a flag or subcommand that its spec doesn't list.
     pub has_unknown_word: bool,
+    /// Its script runs commands, which may come from the text that it reads.
+    pub may_run_input: bool,
+    pub derived: Derived,
+}
+
+/// The text that was made by putting one argument into others, which can be far more than was typed.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Derived(usize);
+
+impl Derived {
+    const MAX_BYTES: usize = 4 << 20;
+    /// What holding a word costs, beyond its text.
+    const BYTES_PER_WORD: usize = 64;
+
+    /// Counts `copies` of `text`, and says whether to make them.
+    pub(super) fn admits(&mut self, copies: usize, text: &str) -> bool {
+        self.0 = self.0.saturating_add(copies.saturating_mul(text.len() + Self::BYTES_PER_WORD));
+        self.0 <= Self::MAX_BYTES
+    }
+
+    /// If anything was left out, it is more than any budget has.
+    pub fn bytes(self) -> usize {
+        if self.0 <= Self::MAX_BYTES { self.0 } else { usize::MAX }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -58,6 +84,17 @@ pub struct Flag<'p> {
 impl<'p> Flag<'p> {
     pub fn new(name: impl Into<Cow<'p, str>>, value: Option<&str>, span: Span) -> Self {
         Self { name: name.into(), value: value.map(str::to_owned), span, runs_code: false }
+    }
+
+    /// Whether it matches `word`: globs separated by `|`, each with an optional `=` and value.
+    pub fn is_named(&self, word: &str) -> bool {
+        word.split('|').any(|form| match form.split_once('=') {
+            Some((name, value)) => {
+                glob_matches(name, &self.name)
+                    && self.value.as_deref().is_some_and(|given| glob_matches(value, given))
+            }
+            None => glob_matches(form, &self.name),
+        })
     }
 }
 

@@ -2,13 +2,16 @@
 
 use std::borrow::Cow;
 
-use super::output::{Shape, Stream};
 use super::reading::{Access, Reading, Run};
+use super::stream::{Shape, Stream};
 use super::{Role, find, sql};
 use crate::config::Fact;
 use crate::effects::Effects;
 use crate::paths::git;
 use crate::text::{self, ANY, Arg, BELOW, Count, Value};
+
+const DD_SETTINGS: &str =
+    "bs ibs obs cbs count skip seek iseek oseek conv iflag oflag status files fillchar speed";
 
 pub fn refine(reading: &mut Reading, args: &[Arg], stdin: &Stream) {
     match reading.program {
@@ -70,6 +73,7 @@ fn xargs(reading: &mut Reading, stdin: &Stream) {
             .text
             .split([' ', '\t', '\n'])
             .filter(|word| !word.is_empty())
+            .take_while(|word| reading.derived.admits(1, word))
             .map(|word| item(input.value.derive(word), Count::One))
             .collect(),
         _ => vec![item(input.value.blurred(), Count::Split)],
@@ -81,6 +85,9 @@ fn xargs(reading: &mut Reading, stdin: &Stream) {
             word.text.contains(token.as_str()) || !text::is_known(token) || token.is_empty()
         };
         for word in argv.iter_mut().filter(is_filled) {
+            if !reading.derived.admits(word.text.matches(token.as_str()).count(), &line.text) {
+                return;
+            }
             word.text = if text::is_known(token) && !token.is_empty() {
                 word.text.replace(token.as_str(), &line.text)
             } else {
@@ -130,6 +137,9 @@ fn fd(reading: &mut Reading) {
         count: Count::Matches,
         ..first.derive(if is_plain { format!("{start}/{BELOW}{name}") } else { ANY.into() })
     };
+    if !reading.derived.admits(words.iter().filter(|word| word.text == "{}").count(), &found.text) {
+        return;
+    }
     let fill = |word: &Arg| match &*word.text {
         "{}" => found.clone(),
         _ if has_placeholder(word) => Arg {
@@ -151,8 +161,8 @@ fn dd(reading: &mut Reading) {
         {
             Some(("if", path)) => reading.touch(Access::Read, operand.derive(path)),
             Some(("of", path)) => reading.touch(Access::Write, operand.derive(path)),
-            Some(_) => {}
-            None => reading.doubt(operand.span, "may name a file to write"),
+            Some((key, _)) if text::listed(DD_SETTINGS, key) => {}
+            _ => reading.doubt(operand.span, "may name a file to write"),
         }
     }
 }

@@ -48,7 +48,9 @@ impl Binder<'_> {
                 operands.get(range).unwrap_or_default().iter().map(|(arg, _)| (*arg).clone())
             };
             let rest = match role {
-                Role::Shell => others(at + 1..operands.len()).collect(),
+                Role::Shell if self.reading.derived.admits(operands.len() - at, "") => {
+                    others(at + 1..operands.len()).collect()
+                }
                 Role::Dest | Role::RemoteDest => others(0..at).collect(),
                 _ => Vec::new(),
             };
@@ -125,7 +127,8 @@ impl Binder<'_> {
                         .rsplit('/')
                         .next()
                         .is_some_and(|name| name.trim_start_matches('.').contains('.'));
-                for source in others.iter().filter(|_| !is_file) {
+                let is_folder = !is_file && reading.derived.admits(others.len(), &arg.text);
+                for source in others.iter().filter(|_| is_folder) {
                     let name = source
                         .text
                         .trim_end_matches('/')
@@ -218,10 +221,7 @@ fn git_setting(arg: &Arg, reading: &mut Reading) {
     let (key, value) = arg.text.split_once('=').unwrap_or((&arg.text, "true"));
     let key = key.to_ascii_lowercase();
     let runs_program = git::setting_runs_program(&key, text::known(value));
-    if runs_program
-        || !text::is_known(&key)
-        || !PLAIN_GIT_SETTINGS.split_whitespace().any(|glob| text::glob_matches(glob, &key))
-    {
+    if runs_program || !text::is_known(&key) || !text::listed(PLAIN_GIT_SETTINGS, &key) {
         reading.doubt(arg.span, "is a git setting that may run a program");
     }
     let script = match value.strip_prefix('!') {

@@ -19,6 +19,7 @@ pub fn read(script: &Arg, reading: &mut Reading) -> Option<()> {
             'r' | 'R' => reading.touch(Access::Read, script.derive(sed.line().trim_start())),
             'e' => {
                 reading.doubt(script.span, "has sed run a command");
+                reading.may_run_input = true;
                 reading.runs.push(Run::Shell(script.derive(sed.line()), Vec::new()));
             }
             '#' => drop(sed.line()),

@@ -46,6 +46,8 @@ pub struct Spec {
     pub info: Option<String>,
     /// The same, after any of its subcommands.
     pub help: Option<String>,
+    /// What it prints, each followed by the arguments with which it does: `number -c [-i] WORD`.
+    pub prints: Vec<String>,
     /// Its subcommands.
     pub sub: BTreeMap<String, Spec>,
     /// Commands, under the effects that they must have.

@@ -1,10 +1,12 @@
 //! Whether SQL only queries. Dialects differ on quoting, so this looks at every word, inside
 //! strings too: a false alarm costs a prompt, and nothing can hide.
 
+use std::collections::HashSet;
+
 use super::reading::Reading;
 use crate::config::Fact;
 use crate::effects::Effects;
-use crate::text::{self, Arg};
+use crate::text::{self, Arg, listed};
 
 const QUERIES: &str =
     "select with values explain show describe desc summarize from begin commit end rollback";
@@ -18,16 +20,29 @@ const PLAIN_COMMANDS: &str = ".tables .schema .fullschema .indexes .indices .dat
 const PLAIN_PRAGMAS: &str = "table_info table_xinfo table_list index_list index_info index_xinfo foreign_key_list \
     foreign_key_check integrity_check quick_check database_list page_count compile_options user_version";
 
-fn listed(list: &str, word: &str) -> bool {
-    list.split_whitespace().any(|entry| entry.eq_ignore_ascii_case(word))
-}
-
 fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty())
 }
 
+fn is_plain_statement(statement: &str) -> bool {
+    let mut words = words(statement);
+    match (words.next(), words.next()) {
+        (None, _) => true,
+        (Some("pragma"), Some(name)) => {
+            listed(PLAIN_PRAGMAS, name)
+                && !statement.contains('=')
+                && !(name == "user_version" && statement.contains('('))
+        }
+        (Some(first), _) => {
+            (listed(QUERIES, first) || listed(CHANGES, first))
+                && !statement.trim_start().starts_with(['-', '/'])
+        }
+    }
+}
+
 pub fn read(sql: &Arg, reading: &mut Reading) {
-    let text = sql.text.replace(text::is_trusted, "");
+    let text = sql.text.replace(text::is_trusted, "").to_ascii_lowercase();
+    let used: HashSet<&str> = words(&text).collect();
     let (commands, statements): (Vec<&str>, Vec<&str>) =
         text.lines().partition(|line| line.trim_start().starts_with(['.', '\\']));
     let is_plain_command = |line: &&str| {
@@ -35,31 +50,17 @@ pub fn read(sql: &Arg, reading: &mut Reading) {
         listed(PLAIN_COMMANDS, name) && !rest.contains(['\\', '`', ';', '\'', '"'])
     };
     let statements = statements.join("\n");
-    let mut is_readable = text::is_known(&text)
+    let is_readable = text::is_known(&text)
         && commands.iter().all(is_plain_command)
         && !statements.contains('\\')
-        && !words(&text).any(|word| listed(ESCAPES, word));
-    for statement in statements.split(';') {
-        match words(statement).take(2).collect::<Vec<_>>().as_slice() {
-            [] => {}
-            [first, name] if first.eq_ignore_ascii_case("pragma") => {
-                is_readable &= listed(PLAIN_PRAGMAS, name)
-                    && !statement.contains('=')
-                    && !(listed("user_version", name) && statement.contains('('));
-            }
-            [first, ..] => {
-                is_readable &= (listed(QUERIES, first) || listed(CHANGES, first))
-                    && !statement.trim_start().starts_with(['-', '/'])
-            }
-        }
-    }
+        && !ESCAPES.split_ascii_whitespace().any(|word| used.contains(word))
+        && statements.split(';').all(is_plain_statement);
     if !is_readable {
         reading.doubt(sql.span, "is SQL that may reach files or run a program");
     }
     // `replace(…)` is also a function; `replace into` is caught by its second word.
-    if words(&text)
-        .any(|word| (listed(CHANGES, word) && !listed("replace", word)) || listed("into", word))
-    {
+    let changes = CHANGES.split_ascii_whitespace().filter(|word| *word != "replace");
+    if changes.chain(["into"]).any(|word| used.contains(word)) {
         reading.effects |= Effects::WRITE;
         reading.writes_unnamed = true;
     }

@@ -1,21 +1,13 @@
-//! The built-in rules, which `build.rs` packs from `rules/*.toml`.
+//! The built-in rules, which `build.rs` writes as Rust from `rules/*.toml`, so none is parsed.
 
-use std::sync::LazyLock;
+use std::borrow::Cow::Borrowed;
 
 use super::rule::Rule;
+use super::sieve::{READS, SETS, Sieve, WRITES, fact_bit};
 use crate::Verdict;
-use crate::config::RuleConfig;
+use crate::config::{Fact, RuleConfig};
 
-static RULES: LazyLock<Vec<Rule>> = LazyLock::new(|| {
-    let lines = include_str!(concat!(env!("OUT_DIR"), "/rules.jsonl")).lines();
-    // Growing the list would touch twice the memory, which a one-shot process pays for.
-    let rules = lines.clone().try_fold(Vec::with_capacity(lines.count()), |mut rules, line| {
-        rules.push(Rule::new(serde_json::from_str(line).ok()?, 0).ok()?);
-        Some(rules)
-    });
-    // A test loads these. If they were broken all the same, one rule would deny everything.
-    rules.unwrap_or_else(|| Rule::new(RuleConfig::new(Verdict::Deny), 0).into_iter().collect())
-});
+include!(concat!(env!("OUT_DIR"), "/rules.rs"));
 
 pub(super) fn rules() -> &'static [Rule] {
     &RULES

@@ -3,7 +3,6 @@
 use super::judge::{ActiveRule, Judge, Record, ceiling_finding};
 use super::modes::Modes;
 use super::places::Places;
-use super::rule::Rule;
 use super::{built_in, grant, tools};
 use crate::effects::Effects;
 use crate::flow::{self, Act};
@@ -18,21 +17,20 @@ const MAX_CALL_BYTES: usize = 1 << 20;
 
 pub fn decide(policy: &Policy, call: &Call, context: &Context) -> Result<Decision, CallError> {
     let overrides = &policy.config().overrides;
-    let verdict =
-        |rule: &Rule| overrides.get(&rule.id).map_or(Some(rule.config.behavior), |to| to.verdict());
-    let built_in = built_in::rules().iter().filter_map(|rule| Some((rule, verdict(rule)?)));
-    decide_by(
-        policy,
-        built_in.chain(policy.rules().iter().map(|rule| (rule, rule.config.behavior))),
-        call,
-        context,
-    )
+    let mut rules = Vec::with_capacity(built_in::rules().len() + policy.rules().len());
+    for rule in built_in::rules() {
+        let verdict = overrides.get(&*rule.id).map_or(Some(rule.behavior), |to| to.verdict());
+        rules.extend(verdict.map(|verdict| ActiveRule::new(rule, verdict)));
+    }
+    let own = policy.rules().iter().filter(|rule| rule.applies_to(&call.tool));
+    rules.extend(own.map(|rule| ActiveRule::new(rule, rule.behavior)));
+    decide_by(policy, rules, call, context)
 }
 
-/// Decides by `rules`, each with what it answers.
-pub(super) fn decide_by<'r>(
+/// Decides by `rules`, which are for the call's tool.
+pub(super) fn decide_by(
     policy: &Policy,
-    rules: impl Iterator<Item = (&'r Rule, Verdict)>,
+    mut rules: Vec<ActiveRule>,
     call: &Call,
     context: &Context,
 ) -> Result<Decision, CallError> {
@@ -56,33 +54,44 @@ pub(super) fn decide_by<'r>(
     let whole = [0, call.command.as_ref().or(call.path.as_ref()).map_or(0, String::len)];
 
     let mut record = Record::default();
-    let mut active = Vec::with_capacity(built_in::rules().len() + policy.rules().len());
-    for (rule, verdict) in rules.filter(|(rule, verdict)| {
-        rule.applies_to(&call.tool) && !(*verdict == Verdict::Ask && modes.is_yolo())
-    }) {
-        let found = (verdict != Verdict::Allow && (rule.has_content() || !rule.needs_act()))
+    let is_yolo = modes.is_yolo();
+    rules.retain_mut(|ActiveRule { rule, verdict, matches_source }| {
+        if *verdict == Verdict::Ask && is_yolo {
+            return false;
+        }
+        let found = (*verdict != Verdict::Allow && (rule.has_content() || !rule.needs_act))
             .then(|| rule.find_content(source))
             .flatten();
-        match found {
-            Some(span) if !rule.needs_act() => {
-                record.add(rule.finding(verdict, if is_command { span } else { whole }))
-            }
-            _ => active.push(ActiveRule { rule, verdict, matches_source: found.is_some() }),
-        }
-    }
+        *matches_source = found.is_some();
+        let Some(span) = found.filter(|_| !rule.needs_act) else { return true };
+        record.add(rule.finding(*verdict, if is_command { span } else { whole }));
+        false
+    });
     let mut judge = Judge {
         places: &places,
         modes,
         allowed_hosts: &config.sandbox.network.allowed_domains,
-        rules: &active,
+        rules: &rules,
+        has_allow_rules: rules.iter().any(|active| active.verdict == Verdict::Allow),
         source,
         is_command,
         record,
     };
     let problem = if is_command {
-        flow::follow(source, places.start(), policy.catalog(), config.limits, &mut |act| {
-            judge.act(act)
-        })
+        let followed =
+            flow::follow(source, places.start(), policy.catalog(), config.limits, &mut |act| {
+                judge.act(act)
+            });
+        if let Some(problem) = followed.cut_short_by {
+            judge.record.add(finding(
+                "call/too-complex",
+                Verdict::Deny,
+                format!("can't be searched for denied commands: it {}", problem.message),
+                problem.span,
+                "split it into several calls, or put it in a script file",
+            ));
+        }
+        followed.problem
     } else {
         judge.act(&tools::act(call, config, places.start(), whole));
         None
@@ -109,7 +118,7 @@ pub(super) fn decide_by<'r>(
         ));
     }
     if call.dangerously_disable_sandbox {
-        record.findings.push(leaving_sandbox(config.sandbox.allow_unsandboxed, modes, whole));
+        record.add(leaving_sandbox(config.sandbox.allow_unsandboxed, modes, whole));
     } else if strictest(&record) == Verdict::Ask {
         grant::undeliverable(&record, &config.sandbox.network, modes)
             .into_iter()
@@ -125,9 +134,6 @@ pub(super) fn decide_by<'r>(
         .all(|finding| finding.verdict == Verdict::Allow || finding.rule.starts_with("mode/"));
     let can_always_allow =
         verdict == Verdict::Ask && asks_by_mode_alone && !record.lacks_suggestion;
-    record.findings.sort_by_key(|finding| {
-        (std::cmp::Reverse(finding.verdict), finding.rule.starts_with("mode/"))
-    });
     Ok(Decision {
         verdict,
         effects: record.effects.iter().collect(),

@@ -2,6 +2,7 @@
 
 use super::built_in;
 use super::decide::decide_by;
+use super::judge::ActiveRule;
 use super::rule::Rule;
 use crate::config::{Effects, Fact};
 use crate::{Call, ConfigError, Context, Decision, Mode, Policy, RUN_COMMAND, Verdict};
@@ -11,9 +12,9 @@ const MAX_FAILURES: usize = 40;
 
 pub fn run_examples(policy: &Policy) -> Result<(), ConfigError> {
     let mut failures = Vec::new();
-    for (at, rule) in policy.rules().iter().enumerate() {
+    for (at, (rule, config)) in policy.rules().iter().zip(&policy.config().rules).enumerate() {
         for (key, examples, wanted) in
-            [("matches", &rule.config.matches, true), ("ignores", &rule.config.ignores, false)]
+            [("matches", &config.matches, true), ("ignores", &config.ignores, false)]
         {
             let does = if wanted { "doesn't match" } else { "matches" };
             let failed =
@@ -42,32 +43,28 @@ pub fn run_examples(policy: &Policy) -> Result<(), ConfigError> {
     })
 }
 
-fn decide_example<'r>(
-    policy: &Policy,
-    rules: impl Iterator<Item = &'r Rule>,
-    call: &Call,
-) -> Option<Decision> {
+fn decide_example(policy: &Policy, rule: &Rule, call: &Call) -> Option<Decision> {
     let [workspace, home] = ["/app", "/home/me"].map(|path| Some(path.to_owned()));
     let context =
         Context { mode: Some(Mode::Workspace), workspace, home, sandboxed: true, cwd: None };
-    decide_by(policy, rules.map(|rule| (rule, rule.config.behavior)), call, &context).ok()
+    decide_by(policy, vec![ActiveRule::new(rule, rule.behavior)], call, &context).ok()
 }
 
 /// An example is a command, or a path for a rule about another tool.
 fn rule_matches(policy: &Policy, rule: &Rule, example: &str) -> bool {
-    let call = match rule.config.tool.as_deref() {
+    let call = match rule.tool.as_deref() {
         Some(tool) if !rule.applies_to(RUN_COMMAND) => Call::file(tool, example),
         _ => Call::command(example),
     };
-    decide_example(policy, [rule].into_iter(), &call)
+    decide_example(policy, rule, &call)
         .is_some_and(|decision| decision.findings.iter().any(|finding| finding.rule == rule.id))
 }
 
 fn check_spec_example(policy: &Policy, effects: &str, example: &str) -> Result<(), String> {
     let wanted = Effects::try_from(effects.to_owned())?;
-    let discard_rules =
-        built_in::rules().iter().filter(|rule| rule.config.detects == Some(Fact::Discard));
-    let decision = decide_example(policy, discard_rules, &Call::command(example))
+    let discard_rule = built_in::rules().iter().find(|rule| rule.detects == Some(Fact::Discard));
+    let decision = discard_rule
+        .and_then(|rule| decide_example(policy, rule, &Call::command(example)))
         .ok_or("it is not a valid call")?;
     let finding = |test: fn(&str) -> bool| {
         decision

@@ -4,6 +4,7 @@ use std::fmt::Write;
 
 use super::pattern::Pattern;
 use super::places::Places;
+use crate::budget::Budget;
 use crate::flow::{self, Act};
 use crate::shell::syntax::{Node, Part};
 use crate::shell::{Origin, Reader};
@@ -13,6 +14,7 @@ use crate::{Call, Context, Policy, Span};
 fn follow(policy: &Policy, command: &str, context: &Context, report: &mut dyn FnMut(&Act)) -> bool {
     Places::new(context, &policy.config().sandbox.filesystem).is_ok_and(|places| {
         flow::follow(command, places.start(), policy.catalog(), policy.config().limits, report)
+            .problem
             .is_none()
     })
 }
@@ -60,7 +62,8 @@ pub fn is_only(policy: &Policy, call: &Call, context: &Context, pattern: &str) -
     let Some(command) = call.command.as_deref().filter(|_| call.hosts.is_empty()) else {
         return false;
     };
-    let Node::Simple(simple) = Reader::new(policy.config().limits).read(command, Origin::At(0))
+    let Node::Simple(simple) =
+        Reader::new(Budget::new(policy.config().limits, command)).read(command, Origin::At(0))
     else {
         return false;
     };

@@ -1,5 +1,7 @@
 //! Holds each act against the rules and the mode, and keeps what the decision needs of it.
 
+use std::cmp::Reverse;
+
 use super::modes::Modes;
 use super::places::{Places, Reach};
 use super::rule::{Rule, Subject};
@@ -25,12 +27,19 @@ pub struct ActiveRule<'j> {
     pub matches_source: bool,
 }
 
+impl<'j> ActiveRule<'j> {
+    pub fn new(rule: &'j Rule, verdict: Verdict) -> Self {
+        Self { rule, verdict, matches_source: false }
+    }
+}
+
 pub struct Judge<'j> {
     pub places: &'j Places<'j>,
     pub modes: Modes,
     /// The ceiling, which may open ports of the host's loopback.
     pub allowed_hosts: &'j [HostPattern],
     pub rules: &'j [ActiveRule<'j>],
+    pub has_allow_rules: bool,
     pub source: &'j str,
     pub is_command: bool,
     pub record: Record,
@@ -40,7 +49,10 @@ pub struct Judge<'j> {
 #[derive(Default)]
 pub struct Record {
     pub effects: Effects,
+    /// The strictest first, and those of rules before those of the mode.
     pub findings: Vec<Finding>,
+    /// How many of them there are of each verdict and source.
+    counts: [usize; 9],
     pub commands: Vec<Command>,
     pub writes: Vec<Option<String>>,
     /// `None` stands for any host.
@@ -55,16 +67,44 @@ pub struct Record {
     pub summary: Summary,
 }
 
+/// What a finding comes from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Source {
+    Rule,
+    Mode,
+    Shell,
+}
+
+impl Source {
+    fn of(finding: &Finding) -> Self {
+        match &finding.rule {
+            id if id.starts_with("mode/") => Self::Mode,
+            id if id.starts_with("shell/") => Self::Shell,
+            _ => Self::Rule,
+        }
+    }
+
+    fn slot(self, verdict: Verdict) -> usize {
+        self as usize * 3 + verdict as usize
+    }
+}
+
 impl Record {
     pub fn add(&mut self, finding: Finding) {
+        let source = Source::of(&finding);
         let is_known = |other: &Finding| other.span == finding.span && other.rule == finding.rule;
-        let kind = |finding: &Finding| {
-            (finding.verdict, finding.rule.starts_with("mode/"), finding.rule.starts_with("shell/"))
-        };
-        let alike = self.findings.iter().filter(|other| kind(other) == kind(&finding)).count();
-        if alike < MAX_FINDINGS && !self.findings.iter().any(is_known) {
-            self.findings.push(finding);
+        if !self.has_room(finding.verdict, source) || self.findings.iter().any(is_known) {
+            return;
         }
+        self.counts.get_mut(source.slot(finding.verdict)).into_iter().for_each(|count| *count += 1);
+        let rank =
+            |finding: &Finding| (Reverse(finding.verdict), Source::of(finding) == Source::Mode);
+        let at = self.findings.partition_point(|other| rank(other) <= rank(&finding));
+        self.findings.insert(at, finding);
+    }
+
+    fn has_room(&self, verdict: Verdict, source: Source) -> bool {
+        self.counts.get(source.slot(verdict)).is_some_and(|count| *count < MAX_FINDINGS)
     }
 
     fn list(&mut self, act: &Act) {
@@ -110,7 +150,7 @@ impl<'j> Judge<'j> {
         for active in self
             .rules
             .iter()
-            .filter(|active| active.verdict != Verdict::Allow && active.rule.may_match(&subject))
+            .filter(|active| active.rule.may_match(&subject) && active.verdict != Verdict::Allow)
         {
             if let Some(span) = active.rule.refuses(&subject, active.matches_source) {
                 self.record.add(active.rule.finding(active.verdict, span));
@@ -143,7 +183,7 @@ impl<'j> Judge<'j> {
 
     fn judge_effects(&mut self, subject: &Subject, effects: Effects) {
         let act = subject.act;
-        let allowing = self.allowing_rule(subject);
+        let allowing = self.has_allow_rules.then(|| self.allowing_rule(subject)).flatten();
         if let Some(rule) = allowing {
             self.record.add(rule.finding(Verdict::Allow, act.span));
         }
@@ -158,7 +198,9 @@ impl<'j> Judge<'j> {
             let (verdict, mode) = self.modes.answer(effect);
             if verdict == Verdict::Deny || (verdict == Verdict::Ask && allowing.is_none()) {
                 asks = true;
-                self.record.add(mode_finding(act, effect, verdict, mode));
+                if self.record.has_room(verdict, Source::Mode) {
+                    self.record.add(mode_finding(act, effect, verdict, mode));
+                }
             }
         }
         if asks && !self.record.lacks_suggestion {
@@ -249,9 +291,10 @@ impl<'j> Judge<'j> {
             {
                 facts.push((Fact::DeletesOutside, path.span));
             }
-            for place in path.places.iter().map(|place| text::known(place).map(str::to_owned)) {
-                if self.record.writes.len() < MAX_LISTED && !self.record.writes.contains(&place) {
-                    self.record.writes.push(place);
+            for place in path.places.iter().map(|place| text::known(place)) {
+                let writes = &mut self.record.writes;
+                if writes.len() < MAX_LISTED && !writes.iter().any(|it| it.as_deref() == place) {
+                    writes.push(place.map(str::to_owned));
                 }
             }
         }
@@ -314,7 +357,7 @@ fn mode_finding(act: &Act, effect: Option<Effect>, verdict: Verdict, mode: Mode)
     };
     let is_denied = verdict == Verdict::Deny;
     Finding {
-        rule: format!("mode/{name}"),
+        rule: ["mode/", name].concat(),
         verdict,
         message: if is_denied {
             format!("{message}, which {mode} mode doesn't allow")

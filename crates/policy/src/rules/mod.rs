@@ -11,6 +11,7 @@ mod modes;
 mod pattern;
 mod places;
 mod rule;
+mod sieve;
 mod suggest;
 mod summary;
 mod tools;
@@ -24,8 +25,10 @@ use crate::{Config, ConfigError};
 
 /// Checks the names that `config` refers to.
 pub fn validate(config: &Config) -> Result<(), ConfigError> {
-    if let Some(id) =
-        config.overrides.keys().find(|id| !built_in::rules().iter().any(|rule| rule.id == **id))
+    if let Some(id) = config
+        .overrides
+        .keys()
+        .find(|id| !built_in::rules().iter().any(|rule| rule.id == id.as_str()))
     {
         return Err(ConfigError::new(
             format!("overrides.{id:?}"),

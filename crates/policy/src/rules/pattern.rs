@@ -6,7 +6,7 @@
 use crate::Span;
 use crate::flow::{Act, is_system_folder};
 use crate::programs::Flag;
-use crate::text::{self, Arg, glob_matches};
+use crate::text::{self, Arg, base_name, glob_matches};
 
 /// Each word of a pattern is globs separated by `|`.
 #[derive(Clone, Copy)]
@@ -18,16 +18,6 @@ fn either(word: &str, test: impl Fn(&str) -> bool) -> bool {
 
 fn is_flag(word: &&str) -> bool {
     word.len() > 1 && word.starts_with('-')
-}
-
-fn names_flag(word: &str, flag: &Flag) -> bool {
-    either(word, |form| match form.split_once('=') {
-        Some((name, value)) => {
-            glob_matches(name, &flag.name)
-                && flag.value.as_deref().is_some_and(|given| glob_matches(value, given))
-        }
-        None => glob_matches(form, &flag.name),
-    })
 }
 
 /// Whether every value of `arg` matches `glob`, without climbing out of a folder that it names.
@@ -60,17 +50,12 @@ impl<'p> Pattern<'p> {
         self.0.split_ascii_whitespace().skip(1).filter(is_flag)
     }
 
-    /// The programs that it can match, unless it has a glob for that.
-    pub fn plain_programs(self) -> Option<impl Iterator<Item = &'p str>> {
-        (!self.program().contains('*')).then(|| self.program().split('|').map(base_name))
-    }
-
     /// Where the flags of the pattern stand in `act`, if all do. Those of an inner command count.
     fn find_flags(self, act: &Act) -> Option<Vec<Span>> {
         let inner = act.reading.operands.iter().filter(|_| !act.reading.runs.is_empty());
         let find = |word: &str| {
             let own =
-                act.reading.flags.iter().find(|flag| names_flag(word, flag)).map(|flag| flag.span);
+                act.reading.flags.iter().find(|flag| flag.is_named(word)).map(|flag| flag.span);
             own.or_else(|| {
                 inner
                     .clone()
@@ -85,8 +70,9 @@ impl<'p> Pattern<'p> {
     pub fn refuses(self, act: &Act) -> Option<Span> {
         let name = act.argv.first()?;
         let typed = base_name(&name.text);
-        let is_glob =
-            typed.contains([text::STAR, text::ONE]) && typed.contains(|c| !text::is_hole(c));
+        let is_glob = !text::is_known(typed)
+            && typed.contains([text::STAR, text::ONE])
+            && typed.contains(|c| !text::is_hole(c));
         let names_program = |glob: &str| {
             let glob = base_name(glob);
             glob_matches(glob, typed)
@@ -127,12 +113,8 @@ impl<'p> Pattern<'p> {
         for word in self.positionals() {
             last = words.next().filter(|arg| either(word, |glob| surely_matches(glob, arg)))?;
         }
-        let is_named = |flag: &Flag| self.flags().any(|word| names_flag(word, flag));
+        let is_named = |flag: &Flag| self.flags().any(|word| flag.is_named(word));
         act.reading.flags.iter().all(|flag| !flag.runs_code || is_named(flag)).then_some(())?;
         self.find_flags(act).map(|_| last)
     }
-}
-
-pub fn base_name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
 }

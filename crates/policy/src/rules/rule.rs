@@ -1,25 +1,41 @@
 //! A checked rule, and whether it matches an act.
 
+use std::borrow::Cow;
 use std::cell::OnceCell;
 
 use super::expression::Expression;
-use super::pattern::{Pattern, base_name};
+use super::pattern::Pattern;
 use super::places::Places;
-use crate::config::{Fact, OneOrMany, RuleConfig};
+use super::sieve::{self, Sieve};
+use crate::config::{Fact, RuleConfig};
 use crate::effects::Effects;
 use crate::flow::{Act, PathUse};
 use crate::programs::Access;
-use crate::text::{self, Arg, glob_matches};
+use crate::text::{Arg, base_name, glob_matches};
 use crate::{ConfigError, Finding, Span, Verdict};
 
+type Text = Cow<'static, str>;
+type Texts = Cow<'static, [Text]>;
+
+/// Its fields are those of [`RuleConfig`].
 #[derive(Debug)]
 pub struct Rule {
-    pub id: String,
-    pub config: RuleConfig,
-    content: Option<Expression>,
-    path: Option<Expression>,
-    /// A bit for each program that its patterns can match, so that most rules are passed over at once.
-    programs: u128,
+    pub id: Text,
+    pub behavior: Verdict,
+    pub(super) tool: Option<Text>,
+    pub(super) content: Option<Box<Expression>>,
+    pub(super) path: Option<Box<Expression>>,
+    pub(super) command: Texts,
+    pub(super) unless: Texts,
+    pub(super) sets: Texts,
+    pub(super) reads: Texts,
+    pub(super) writes: Texts,
+    pub(super) detects: Option<Fact>,
+    pub(super) message: Option<Text>,
+    pub(super) instead: Option<Text>,
+    /// It has a condition that only an act can meet.
+    pub(super) needs_act: bool,
+    pub(super) sieve: Sieve,
 }
 
 /// An act with all that rules look at.
@@ -29,13 +45,8 @@ pub struct Subject<'s> {
     pub places: &'s Places<'s>,
     /// The call's command, or the content that a file tool writes.
     pub source: &'s str,
-    programs: u128,
+    sieve: Sieve,
     text: OnceCell<String>,
-}
-
-fn program_bit(name: &str) -> u128 {
-    1 << (name.bytes().fold(0_u32, |hash, byte| hash.wrapping_mul(31).wrapping_add(byte.into()))
-        % 127)
 }
 
 impl<'s> Subject<'s> {
@@ -45,12 +56,7 @@ impl<'s> Subject<'s> {
         places: &'s Places<'s>,
         source: &'s str,
     ) -> Self {
-        let programs = match act.argv.first().map(|name| text::known(base_name(&name.text))) {
-            None => 0,
-            Some(None) => u128::MAX,
-            Some(Some(name)) => program_bit(name) | program_bit(act.reading.program),
-        };
-        Self { act, facts, places, source, programs, text: OnceCell::new() }
+        Self { act, facts, places, source, sieve: Sieve::of_act(act, facts), text: OnceCell::new() }
     }
 
     /// A word without its quotes, or as it was typed if it is known only at run time.
@@ -72,55 +78,60 @@ impl<'s> Subject<'s> {
 
 impl Rule {
     /// `index` is its place in the policy's `rules`.
-    pub fn new(config: RuleConfig, index: usize) -> Result<Self, ConfigError> {
+    pub fn new(config: &RuleConfig, index: usize) -> Result<Self, ConfigError> {
         let place = |key: &str| format!("rules[{index}].{key}");
         let is_allow = config.behavior == Verdict::Allow;
         let compile = |key: &str, source: &Option<String>, ignores_case: bool| {
-            let build = |source| Expression::new(source, ignores_case);
+            let build = |source| Expression::new(source, ignores_case).map(Box::new);
             source
                 .as_deref()
                 .map(build)
                 .transpose()
                 .map_err(|error| ConfigError::new(place(key), error))
         };
-        for (key, patterns) in [("command", &config.command), ("unless", &config.unless)] {
+        let [command, unless, sets, reads, writes] =
+            [&config.command, &config.unless, &config.sets, &config.reads, &config.writes]
+                .map(|list| list.as_slice().iter().cloned().map(Text::from).collect::<Texts>());
+        for (key, patterns) in [("command", &command), ("unless", &unless)] {
             if let Some(problem) = each_pattern(patterns).find_map(Pattern::problem) {
                 return Err(ConfigError::new(place(key), problem));
             }
         }
-        let refuses_only =
-            [&config.sets, &config.reads, &config.writes].iter().any(|globs| !globs.is_empty())
-                || config.detects.is_some();
-        if is_allow && refuses_only {
+        let traits = [(&sets, sieve::SETS), (&reads, sieve::READS), (&writes, sieve::WRITES)]
+            .into_iter()
+            .filter(|(globs, _)| !globs.is_empty())
+            .fold(config.detects.map_or(0, sieve::fact_bit), |all, (_, bit)| all | bit);
+        if is_allow && traits != 0 {
             return Err(ConfigError::new(
                 place("behavior"),
                 "sets, reads, writes and detects are for rules that ask or deny",
             ));
         }
-        let bits = |pattern: Pattern| {
-            pattern
-                .plain_programs()
-                .map_or(u128::MAX, |names| names.fold(0, |bits, name| bits | program_bit(name)))
-        };
+        let text = |text: &Option<String>| text.clone().map(Text::from);
         Ok(Self {
-            id: config.name(index),
+            id: config.name(index).into(),
+            behavior: config.behavior,
+            tool: text(&config.tool),
             content: compile("content", &config.content, !is_allow)?,
             path: compile("path", &config.path, false)?,
-            programs: each_pattern(&config.command).fold(0, |all, pattern| all | bits(pattern)),
-            config,
+            detects: config.detects,
+            message: text(&config.message),
+            instead: text(&config.instead),
+            needs_act: traits != 0
+                || config.path.is_some()
+                || !command.is_empty()
+                || !unless.is_empty(),
+            sieve: command.iter().fold(Sieve::new(traits), |all, one| all.with_pattern(one)),
+            command,
+            unless,
+            sets,
+            reads,
+            writes,
         })
     }
 
     pub fn applies_to(&self, tool: &str) -> bool {
-        self.config.tool.as_deref().is_none_or(|glob| glob_matches(glob, tool))
-    }
-
-    /// Whether it has a condition that only an act can meet.
-    pub fn needs_act(&self) -> bool {
-        let RuleConfig { command, unless, sets, reads, writes, detects, .. } = &self.config;
-        detects.is_some()
-            || [command, unless, sets, reads, writes].iter().any(|list| !list.is_empty())
-            || self.path.is_some()
+        self.tool.as_deref().is_none_or(|glob| glob_matches(glob, tool))
     }
 
     pub fn has_content(&self) -> bool {
@@ -134,20 +145,14 @@ impl Rule {
 
     /// A quick test that no match fails.
     pub fn may_match(&self, subject: &Subject) -> bool {
-        (self.programs == 0 || self.programs & subject.programs != 0)
-            && self
-                .config
-                .detects
-                .is_none_or(|wanted| subject.facts.iter().any(|(fact, _)| *fact == wanted))
+        self.sieve.passes(&subject.sieve)
     }
 
     /// The words to mark, if this rule that asks or denies matches.
     pub fn refuses(&self, subject: &Subject, content_matches_source: bool) -> Option<Span> {
-        let RuleConfig { command, unless, sets, reads, writes, detects, .. } = &self.config;
+        let Self { command, unless, sets, reads, writes, detects, .. } = self;
         let act = subject.act;
-        let any = |globs: &OneOrMany, text: &str| {
-            globs.as_slice().iter().any(|glob| glob_matches(glob, text))
-        };
+        let any = |globs: &[Text], text: &str| globs.iter().any(|glob| glob_matches(glob, text));
         let find_path = |uses: fn(Access) -> bool, test: &dyn Fn(&str) -> bool| {
             let is_named = |path: &&PathUse| {
                 path.places.iter().any(|place| subject.places.any_spelling(place, test))
@@ -188,7 +193,7 @@ impl Rule {
 
     /// If this allow rule covers the act: how many of its words the rule names.
     pub fn allows(&self, subject: &Subject, is_command: bool) -> Option<usize> {
-        let RuleConfig { command, unless, .. } = &self.config;
+        let Self { command, unless, .. } = self;
         let act = subject.act;
         let mut named = 0;
         if is_command
@@ -228,18 +233,24 @@ impl Rule {
     }
 
     pub fn finding(&self, verdict: Verdict, span: Span) -> Finding {
-        let message = self.config.message.as_deref().unwrap_or(match verdict {
+        let message = self.message.as_deref().unwrap_or(match verdict {
             Verdict::Allow => "is allowed by a rule of the policy",
             Verdict::Ask => "needs approval under a rule of the policy",
             Verdict::Deny => "is denied by a rule of the policy",
         });
         let fallback = (verdict == Verdict::Deny)
             .then_some("do the task another way, or ask the user to run it");
-        let instead = self.config.instead.as_deref().or(fallback).map(str::to_owned);
-        Finding { rule: self.id.clone(), verdict, message: message.to_owned(), span, instead }
+        let instead = self.instead.as_deref().or(fallback).map(str::to_owned);
+        Finding {
+            rule: self.id.as_ref().to_owned(),
+            verdict,
+            message: message.to_owned(),
+            span,
+            instead,
+        }
     }
 }
 
-fn each_pattern(patterns: &OneOrMany) -> impl Iterator<Item = Pattern<'_>> {
-    patterns.as_slice().iter().map(|pattern| Pattern(pattern))
+fn each_pattern(patterns: &[Text]) -> impl Iterator<Item = Pattern<'_>> {
+    patterns.iter().map(|pattern| Pattern(pattern))
 }

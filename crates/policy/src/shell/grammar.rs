@@ -9,16 +9,19 @@ use std::rc::Rc;
 
 use tree_sitter::{ParseOptions, ParseState, Parser, Tree, TreeCursor};
 
-use super::outline::{Item, Outline, one_or};
+use super::outline::{Item, MAX_PART_BYTES, Outline, one_or};
 use super::syntax::{Link, Node};
-use super::{MAX_DEPTH, NOT_BASH, Reader};
+use super::{MAX_DEPTH, NOT_BASH, TOO_DEEP};
 use crate::Span;
+use crate::budget::Budget;
 
 /// tree-sitter reports its progress once in this many steps.
 const STEPS_PER_REPORT: usize = 100;
 
-/// How far back from a syntax error a valid start is looked for.
-const MAX_DROPPED_LINES: usize = 8;
+/// After an error, the grammar's lexer may read to the end of the text for every token. So it gets the
+/// text in chunks, and only so many of them.
+const CHUNK_BYTES: usize = 256;
+const MAX_PASSES: usize = 8;
 
 thread_local! {
     /// Kept for its buffers only: it is reset before each parse.
@@ -29,63 +32,78 @@ thread_local! {
 }
 
 /// The structure of `outline`, which was made from `span`.
-pub fn arrange(mut outline: Outline, span: Span, reader: &mut Reader) -> Node {
-    if matches!(outline.text.as_str(), "" | "c" | "c;") {
-        return outline.flatten();
+pub fn arrange(mut outline: Outline, span: Span, budget: &mut Budget) -> Node {
+    if budget.is_spent() || outline.text.is_empty() {
+        return Node::default();
     }
-    // Bash runs the lines before a syntax error, so those keep their structure.
-    let line_ends = outline.line_breaks.iter().rev().take(MAX_DROPPED_LINES);
-    let mut ends = std::iter::once(outline.text.len()).chain(line_ends.copied());
-    let Some((shape, count)) = ends.find_map(|end| check(&outline, end, span, reader)) else {
-        return outline.flatten();
-    };
-    let arranged = shape.fill(&mut outline.items.drain(..count).map(|(_, item)| item));
-    if outline.items.is_empty() {
-        arranged
-    } else {
-        Node::Sequence(vec![arranged, outline.flatten()])
+    if matches!(&*outline.text, "c" | "c;")
+        && let Some((_, Item::Command(only))) = outline.items.pop_front()
+    {
+        return only;
     }
+    // The search leaves the plain commands of a long outline out, to save steps for the others.
+    let is_too_long = budget.is_search() && outline.text.len() > MAX_PART_BYTES;
+    let whole = if is_too_long { None } else { arrange_whole(&mut outline, span, budget) };
+    whole.unwrap_or_else(|| arrange_in_parts(outline, span, budget))
 }
 
-/// The shape of the outline up to `end`, and the number of its items. The tree is checked whole
-/// before any item moves into it, so that a failure loses none.
-fn check(outline: &Outline, end: usize, span: Span, reader: &mut Reader) -> Option<(Shape, usize)> {
-    let Some(tree) = parse(outline.text.get(..end)?, reader) else {
-        let limit = reader.limits.steps;
-        let too_long = format!("takes more than {limit} steps to read (limits.steps)");
-        reader.refuse(if reader.steps > limit { &too_long } else { NOT_BASH }, span);
+/// Keeps the structure of each part that has one, whatever is wrong with the others.
+#[cold]
+fn arrange_in_parts(mut outline: Outline, span: Span, budget: &mut Budget) -> Node {
+    let mut nodes = Vec::new();
+    for place in outline.compound_parts() {
+        if outline.items.front().is_some_and(|(at, _)| *at < place.start) {
+            nodes.push(outline.flatten_before(place.start));
+        }
+        let mut part = outline.take(place);
+        let arranged = arrange_whole(&mut part, span, budget);
+        // Without its structure, there is no telling what a call of a function runs.
+        if arranged.is_none() && budget.steps_left() == 0 && part.defines_function() {
+            budget.stop("takes too many steps to read (limits.steps)", span);
+        }
+        nodes.push(arranged.unwrap_or_else(|| part.flatten()));
+    }
+    if !outline.items.is_empty() {
+        nodes.push(outline.flatten());
+    }
+    one_or(nodes, Node::Sequence)
+}
+
+/// The tree is checked whole before any item moves into it, so that a failure loses none.
+fn arrange_whole(outline: &mut Outline, span: Span, budget: &mut Budget) -> Option<Node> {
+    let Some(tree) = parse(&outline.text, span, budget) else {
+        budget.refuse(NOT_BASH, span);
         return None;
     };
-    reader.spend_nodes(tree.root_node().descendant_count(), span);
-    let count = outline.items.partition_point(|(at, _)| *at <= end);
+    budget.count_nodes(tree.root_node().descendant_count(), span);
     let mut checker = Checker { outline, cursor: tree.walk(), next_item: 0, depth: 0 };
-    let shape = checker.lines().filter(|_| checker.next_item == count);
+    let shape = checker.lines().filter(|_| checker.next_item == outline.items.len());
     if shape.is_none() {
-        reader.refuse(
-            if checker.depth > MAX_DEPTH { "is nested too deeply" } else { NOT_BASH },
-            span,
-        );
+        budget.refuse(if checker.depth > MAX_DEPTH { TOO_DEEP } else { NOT_BASH }, span);
     }
-    Some((shape?, count))
+    Some(shape?.fill(&mut outline.items.drain(..).map(|(_, item)| item)))
 }
 
-fn parse(text: &str, reader: &mut Reader) -> Option<Tree> {
+fn parse(text: &str, span: Span, budget: &mut Budget) -> Option<Tree> {
+    // A short parse ends before its first report.
+    budget.count_steps(text.len().min(STEPS_PER_REPORT / 4), span).then_some(())?;
+    let mut chunks_left = MAX_PASSES * (text.len().min(budget.steps_left()) / CHUNK_BYTES + 4);
     let mut progress = |state: &ParseState| {
-        reader.steps += STEPS_PER_REPORT;
-        let stop = state.has_error() || reader.steps > reader.limits.steps;
+        let stop = !budget.count_steps(STEPS_PER_REPORT, span) || state.has_error();
         if stop { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    };
+    let mut read = |at: usize, _| {
+        let rest = text.as_bytes().get(at..).filter(|_| chunks_left > 0).unwrap_or_default();
+        chunks_left -= usize::from(!rest.is_empty());
+        rest.get(..CHUNK_BYTES).unwrap_or(rest)
     };
     let tree = PARSER.with_borrow_mut(|parser| {
         let parser = parser.as_mut()?;
         parser.reset();
         let options = ParseOptions::new().progress_callback(&mut progress);
-        parser.parse_with_options(
-            &mut |at, _| text.as_bytes().get(at..).unwrap_or_default(),
-            None,
-            Some(options),
-        )
+        parser.parse_with_options(&mut read, None, Some(options))
     })?;
-    (!tree.root_node().has_error()).then_some(tree)
+    (chunks_left > 0 && !tree.root_node().has_error()).then_some(tree)
 }
 
 /// A checked tree, whose items are still in the outline.
@@ -104,7 +122,7 @@ enum Shape {
 
 impl Shape {
     fn fill(self, items: &mut impl Iterator<Item = Item>) -> Node {
-        self.try_fill(items).unwrap_or(Node::Sequence(Vec::new()))
+        self.try_fill(items).unwrap_or_default()
     }
 
     /// The checker has matched each item to its place, so this gives `None` for none.

@@ -18,19 +18,13 @@ pub mod syntax;
 pub use self::escapes::decode_escapes;
 use self::syntax::{Node, Word};
 use crate::Span;
-use crate::config::Limits;
+use crate::budget::Budget;
 
 /// Deeper nesting is unreadable. This bounds every recursion in the crate.
 pub const MAX_DEPTH: usize = 40;
 
+pub const TOO_DEEP: &str = "is nested too deeply";
 const NOT_BASH: &str = "is not valid bash";
-
-/// Why a command is unreadable.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Problem {
-    pub message: String,
-    pub span: Span,
-}
 
 /// Where a piece of shell text stands in the call's command.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -56,44 +50,29 @@ impl Origin {
     }
 }
 
-/// Reads the scripts of one call, against one set of limits.
+/// Reads the scripts of one call, against one budget.
 #[derive(Debug)]
 pub struct Reader {
-    limits: Limits,
-    nodes: usize,
-    commands: usize,
-    steps: usize,
+    pub budget: Budget,
     rescans: usize,
     depth: usize,
     /// How many forms it has met that a POSIX shell reads in another way.
     pub bash_only_forms: usize,
-    pub problem: Option<Problem>,
 }
 
 impl Reader {
-    pub fn new(limits: Limits) -> Self {
-        Self {
-            limits,
-            nodes: 0,
-            commands: 0,
-            steps: 0,
-            rescans: 0,
-            depth: 0,
-            bash_only_forms: 0,
-            problem: None,
-        }
+    pub fn new(budget: Budget) -> Self {
+        Self { budget, rescans: 0, depth: 0, bash_only_forms: 0 }
     }
 
     pub fn read(&mut self, text: &str, origin: Origin) -> Node {
         let whole = origin.span(0, text.len());
-        if text.contains(['\0', '\x01', '\x7f']) {
-            self.refuse("holds a control character that bash drops or treats specially", whole);
+        if text.bytes().any(|byte| matches!(byte, 0 | 1 | 0x7f)) {
+            let message = "holds a control character that bash drops or treats specially";
+            self.budget.refuse(message, whole);
         }
         let (node, heredoc_characters) = scan::script(text, origin, self);
-        let limit = self.limits.characters;
-        if text.len() > limit && text.chars().count().saturating_sub(heredoc_characters) > limit {
-            self.refuse(format!("is longer than {limit} characters (limits.characters)"), whole);
-        }
+        self.budget.check_length(text, heredoc_characters, whole);
         node
     }
 
@@ -102,43 +81,18 @@ impl Reader {
         scan::expanding_text(text, origin, self)
     }
 
-    /// Makes the command unreadable.
-    pub fn refuse(&mut self, message: impl Into<String>, span: Span) {
-        self.problem.get_or_insert_with(|| Problem { message: message.into(), span });
-    }
-
-    /// Counts `nodes` more, and says whether they are within the limit.
-    pub fn spend_nodes(&mut self, nodes: usize, span: Span) -> bool {
-        self.nodes = self.nodes.saturating_add(nodes);
-        let within = self.nodes <= self.limits.nodes;
-        if !within && self.problem.is_none() {
-            self.refuse(format!("has more than {} parts (limits.nodes)", self.limits.nodes), span);
-        }
-        within
-    }
-
-    fn count_command(&mut self, span: Span) {
-        self.commands += 1;
-        if self.commands > self.limits.commands && self.problem.is_none() {
-            self.refuse(
-                format!("has more than {} commands (limits.commands)", self.limits.commands),
-                span,
-            );
-        }
-    }
-
     /// Goes one level deeper, if the limit allows. [`Self::ascend`] must follow a `true`.
-    pub fn descend(&mut self, span: Span) -> bool {
+    fn descend(&mut self, span: Span) -> bool {
         let within = self.depth < MAX_DEPTH;
         if within {
             self.depth += 1;
         } else {
-            self.refuse("is nested too deeply", span);
+            self.budget.refuse(TOO_DEEP, span);
         }
         within
     }
 
-    pub fn ascend(&mut self) {
+    fn ascend(&mut self) {
         self.depth -= 1;
     }
 }

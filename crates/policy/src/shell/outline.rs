@@ -2,8 +2,13 @@
 //! stand-in for everything that holds words.
 
 use std::collections::VecDeque;
+use std::mem;
+use std::ops::Range;
 
-use super::syntax::{Loop, Node, Redirect, Word};
+use super::syntax::{Link, Loop, Node, Redirect, Word};
+
+/// A longer chain of `&&` and `||` is cut into parts.
+pub const MAX_PART_BYTES: usize = 1000;
 
 /// What a stand-in stands for.
 #[derive(Debug)]
@@ -59,34 +64,98 @@ impl Outline {
         }
     }
 
-    /// Every command in order, with only the pipes between them: all that can be said of a script
-    /// that has no valid structure.
-    pub fn flatten(self) -> Node {
-        let mut pipelines: Vec<Vec<Node>> = Vec::new();
-        let mut previous = self.items.front().map_or(0, |(at, _)| *at);
-        for (at, item) in self.items {
-            let piped = self
-                .text
-                .get(previous..at)
-                .is_some_and(|between| between.split(' ').any(|token| token == "|"));
-            previous = at;
-            let nothing = || Box::new(Node::Sequence(Vec::new()));
-            let node = match item {
-                Item::Command(node) => node,
-                Item::Loop(head) => Node::For(head, nothing()),
-                Item::Word(word) => Node::Case(word, Vec::new()),
-                Item::Patterns(words) => Node::Case(Word::default(), vec![(words, *nothing())]),
-                Item::Redirects(redirects) => Node::Redirected(nothing(), redirects),
-            };
-            match pipelines.last_mut() {
-                Some(pipeline) if piped => pipeline.push(node),
-                _ => pipelines.push(vec![node]),
+    /// Where the top-level lists stand that hold a compound command. It goes by counting
+    /// keywords, so the grammar may yet refuse one.
+    pub fn compound_parts(&self) -> Vec<Range<usize>> {
+        let mut parts = Vec::new();
+        let (mut start, mut at, mut depth, mut is_compound) = (0, 0, 0_usize, false);
+        for token in self.text.split(' ') {
+            match token.trim_end_matches(';') {
+                "if" | "while" | "until" | "for" | "case" | "{" | "(" => {
+                    depth += 1;
+                    is_compound = true;
+                }
+                "fi" | "done" | "esac" | "}" | ")" => depth = depth.saturating_sub(1),
+                _ => {}
+            }
+            let is_link = matches!(token, "&&" | "||") && at > start + MAX_PART_BYTES;
+            let end = if is_link { at - 1 } else { at + token.len() };
+            at += token.len() + 1;
+            let ends_part = depth == 0 && (is_link || token == "&" || token.ends_with(';'));
+            if ends_part || at > self.text.len() {
+                parts.extend(is_compound.then_some(start..end));
+                (start, is_compound) = (at, false);
             }
         }
-        one_or(
-            pipelines.into_iter().map(|stages| one_or(stages, Node::Pipeline)).collect(),
-            Node::Sequence,
-        )
+        parts
+    }
+
+    /// Moves `part` to an outline of its own. The items before it must be gone.
+    pub fn take(&mut self, part: Range<usize>) -> Self {
+        let count = self.items.partition_point(|(at, _)| *at <= part.end);
+        let items =
+            self.items.drain(..count).map(|(at, item)| (at.saturating_sub(part.start), item));
+        Self {
+            items: items.collect(),
+            text: self.text.get(part).unwrap_or_default().to_owned(),
+            ..Self::default()
+        }
+    }
+
+    pub fn defines_function(&self) -> bool {
+        self.text.contains("()")
+    }
+
+    pub fn flatten(mut self) -> Node {
+        self.flatten_before(usize::MAX)
+    }
+
+    /// Takes the commands before `end` in order, with only the operators that stand right between two: all
+    /// that can be said of a script that has no valid structure.
+    pub fn flatten_before(&mut self, end: usize) -> Node {
+        let count = self.items.partition_point(|(at, _)| *at < end);
+        let mut lists = Vec::with_capacity(count);
+        let mut previous = self.items.front().map_or(0, |(at, _)| *at);
+        for (at, item) in self.items.drain(..count) {
+            let between = self.text.get(previous..at).unwrap_or_default();
+            previous = at;
+            let node = match item {
+                Item::Command(node) => node,
+                Item::Loop(head) => Node::For(head, Box::default()),
+                Item::Word(word) => Node::Case(word, Vec::new()),
+                Item::Patterns(words) => {
+                    Node::Case(Word::default(), vec![(words, Node::default())])
+                }
+                Item::Redirects(redirects) => Node::Redirected(Box::default(), redirects),
+            };
+            let is_piped = between.as_bytes().windows(3).any(|token| token == b" | ");
+            match (lists.last_mut(), between) {
+                (Some(last), _) if is_piped => pipe(last, node),
+                (Some(last), "c && ") => chain(last, Link::And, node),
+                (Some(last), "c || ") => chain(last, Link::Or, node),
+                _ => lists.push(node),
+            }
+        }
+        one_or(lists, Node::Sequence)
+    }
+}
+
+fn pipe(list: &mut Node, stage: Node) {
+    match list {
+        Node::Chain(_, rest) => {
+            if let Some((_, last)) = rest.last_mut() {
+                pipe(last, stage);
+            }
+        }
+        Node::Pipeline(stages) => stages.push(stage),
+        _ => *list = Node::Pipeline(vec![mem::take(list), stage]),
+    }
+}
+
+fn chain(list: &mut Node, link: Link, next: Node) {
+    match list {
+        Node::Chain(_, rest) => rest.push((link, next)),
+        _ => *list = Node::Chain(mem::take(list).into(), vec![(link, next)]),
     }
 }
 

@@ -31,6 +31,13 @@ pub enum Node {
     Redirected(Box<Node>, Vec<Redirect>),
 }
 
+impl Default for Node {
+    /// No command at all.
+    fn default() -> Self {
+        Self::Sequence(Vec::new())
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Link {
     And,

@@ -37,6 +37,10 @@ fn a_bad_policy_names_the_place() {
         ),
         ("tools = { writeFile = 'read' }", "tools.writeFile"),
         ("[programs.a]\nflags = '-v'", "programs.a: it needs an effect"),
+        (
+            "[programs.a]\neffect = 'read'\nprints = ['numbr']",
+            "programs.a: unknown variant `numbr`",
+        ),
         ("[programs.a]\neffect = 'raed'", "line 2: unknown effect \"raed\""),
         ("[programs.a]\neffect = 'read'\nflags = 'v'", "programs.a: v is not a flag form"),
         (
@@ -115,4 +119,23 @@ fn a_bad_call_or_context_is_an_error() {
             .to_string()
             .contains("context.workspace")
     );
+}
+
+#[test]
+fn output_is_known_by_the_spec_and_not_by_the_name() {
+    let spec = "effect = 'read'\nflags = '-l -v'\nargs = 'read...'";
+    let own = crate::policy(&format!(
+        "[programs.count]\n{spec}\nprints = ['number -l [WORD]']\n[programs.wc]\n{spec}"
+    ));
+    for (program, wanted) in [
+        ("count -l", Allow),
+        ("count -l a", Allow),
+        ("count a", Ask),
+        ("count -lv a", Ask),
+        ("count -l a b", Ask),
+        ("wc -l", Ask),
+    ] {
+        let command = format!("sed -n \"$({program})p\" a");
+        assert_eq!(verdict(&own, shellvet_policy::Mode::Auto, &command), wanted, "{program}");
+    }
 }

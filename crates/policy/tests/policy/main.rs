@@ -3,6 +3,7 @@
 mod cases;
 mod config;
 mod decisions;
+mod large;
 mod limits;
 mod modes;
 mod properties;

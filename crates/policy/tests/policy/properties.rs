@@ -1,6 +1,7 @@
 //! Seeded properties, over the cases and mutations of them.
 
 use fastrand::Rng;
+use shellvet_policy::hosts::HostPattern;
 use shellvet_policy::{Call, Config, Mode, Policy, Verdict};
 
 use crate::{cases, context, decide, rule_ids, verdict};
@@ -96,6 +97,26 @@ fn adding_a_command_never_loosens_the_verdict() {
 }
 
 #[test]
+fn padding_past_the_limits_never_loosens_the_verdict() {
+    let (mut rng, policy) = (Rng::with_seed(5), Policy::default());
+    let distinct: String = (0..400).map(|n| format!("echo {n}\n")).collect();
+    let paddings = ["true\n".repeat(60), "true && ls | wc\n".repeat(1_000), distinct];
+    let mut denied = 0;
+    for command in commands() {
+        let (mode, padding) = (rng.choice(Mode::ALL).unwrap(), rng.choice(&paddings).unwrap());
+        if verdict(&policy, mode, &command) == Verdict::Deny {
+            for padded in [format!("{padding}{command}"), format!("{command}\n{padding}")] {
+                let decision = decide(&policy, mode, &padded);
+                assert_eq!(decision.verdict, Verdict::Deny, "{command:?} in {mode}");
+                assert!(!rule_ids(&decision).contains(&"call/too-complex"), "{command:?}");
+            }
+            denied += 1;
+        }
+    }
+    assert!(denied > 100);
+}
+
+#[test]
 fn requoting_never_changes_the_verdict() {
     let (mut rng, policy) = (Rng::with_seed(3), Policy::default());
     let mut tried = 0;
@@ -117,12 +138,14 @@ fn requoting_never_changes_the_verdict() {
                 1 if !"$`\"\\".contains(c) => format!("\"{c}\"\\\n"),
                 _ => format!("$'\\U{:08x}'", u32::from(c)),
             });
+            let bare = spell(&mut |c| match c {
+                'a'..='z' | '0'..='9' | '-' | '/' | '.' => c.to_string(),
+                '\'' => "\\'".to_owned(),
+                _ => format!("'{c}'"),
+            });
             let mode = rng.choice(Mode::ALL).unwrap();
-            assert_eq!(
-                verdict(&policy, mode, &plain),
-                verdict(&policy, mode, &mixed),
-                "{argv:?} in {mode}"
-            );
+            let verdicts = [plain, mixed, bare].map(|command| verdict(&policy, mode, &command));
+            assert_eq!(verdicts, [verdicts[0]; 3], "{argv:?} in {mode}");
             tried += 1;
         }
     }
@@ -149,10 +172,13 @@ fn a_workspace_policy_never_loosens_a_verdict_or_a_grant() {
             let context = context(rng.choice(Mode::ALL).unwrap(), rng.bool());
             let [before, after] = [&plain, &tightened]
                 .map(|policy| policy.check(&Call::command(&command), &context).unwrap());
+            let host = |text: &String| text.parse::<HostPattern>().unwrap();
+            let was_granted =
+                |new| before.grant.hosts.iter().any(|old| host(old).covers(&host(new)));
             assert!(after.verdict >= before.verdict, "{command:?} {context:?}");
             assert!(
                 after.grant.write <= before.grant.write
-                    && after.grant.hosts.len() <= before.grant.hosts.len(),
+                    && after.grant.hosts.iter().all(was_granted),
                 "{command:?} {context:?}"
             );
         }

@@ -308,3 +308,23 @@ fn a_suggestion_for_a_write_stays_in_the_workspace() {
         &["mkdir ../other", "mkdir ~/other", "git -C /other add -A", "sed -i s/a/id/e c"],
     );
 }
+
+#[test]
+fn a_program_is_found_however_its_pattern_is_written() {
+    let patterns = [
+        "tool", " tool", "x|tool", "t*", "to*", "*ol", "*", "x|t*l|y", "bin/tool", "*/tool",
+        "b*/to*",
+    ];
+    for pattern in patterns {
+        let rule =
+            |behavior| format!("rules = [{{ behavior = '{behavior}', command = '{pattern} a' }}]");
+        for command in ["tool a", "/opt/bin/tool a"] {
+            let verdict = verdict(&policy(&rule("deny")), Mode::Yolo, command);
+            assert_eq!(verdict, Deny, "{pattern} {command}");
+        }
+        let command = if pattern.contains('/') { "bin/tool a" } else { "tool a" };
+        assert_eq!(verdict(&policy(&rule("allow")), Mode::Default, command), Allow, "{pattern}");
+    }
+    let by_folder = policy("rules = [{ behavior = 'allow', command = 'scripts*' }]");
+    assert_eq!(verdict(&by_folder, Mode::Default, "scripts/x"), Allow);
+}

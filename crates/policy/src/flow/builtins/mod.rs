@@ -6,7 +6,7 @@ use crate::flow::command::Invocation;
 use crate::flow::state::{ARGUMENTS, State, Variable};
 use crate::flow::{Act, Flow, Outcome};
 use crate::programs::{Reading, Run, Stream};
-use crate::text::{ANY, Arg, Count};
+use crate::text::{self, ANY, Arg, Count};
 
 const BUILTINS: [&str; 36] = [
     "cd",
@@ -109,6 +109,8 @@ impl Flow<'_> {
             "set" => self.set(args, &mut state),
             "shift" => {
                 let old = state.variable(ARGUMENTS);
+                let all = old.elements.as_deref().unwrap_or_default();
+                self.spend(all.len(), text::size(all), act.span);
                 let exact = old
                     .elements
                     .as_deref()

@@ -20,6 +20,11 @@ impl Flow<'_> {
     ) {
         let has = |flag: &str| reading.has_flag(&[flag]);
         let is_scoped = matches!(builtin, "declare" | "typeset" | "local");
+        let words = invocation.declarations.len() + reading.operands.len();
+        // The flags are looked through for each name.
+        if !self.spend(0, words.saturating_mul(reading.flags.len() * 16), invocation.span) {
+            return;
+        }
         if has("-f") || has("-F") {
             if builtin == "export" || has("-x") {
                 self.doubt(invocation.span, "hands a function to other shells");
@@ -42,6 +47,9 @@ impl Flow<'_> {
         // Every value is expanded before any is assigned.
         let mut declared = Vec::new();
         for assignment in invocation.declarations {
+            if self.reader.budget.is_spent() {
+                return;
+            }
             let name = Arg::new(Value::new(&assignment.name), assignment.span);
             if matches!(&assignment.value, Assigned::Scalar(word) if word.may_expand_braces()) {
                 self.doubt(assignment.span, "has braces that may turn it into several words");
@@ -199,16 +207,16 @@ impl Flow<'_> {
                 |name: &&Arg| name.text.contains('[') || text::has_untrusted_hole(&name.text);
             // The words in between may vanish.
             let after = args.get(at + 1..).unwrap_or_default();
-            let reach = after
-                .iter()
-                .position(|next| next.count == Count::One)
-                .map_or(after.len(), |at| at + 1);
+            let reach = || {
+                let sure = after.iter().position(|next| next.count == Count::One);
+                sure.map_or(after.len(), |at| at + 1)
+            };
             if arg.is_many() {
                 self.doubt(
                     arg.span,
                     "is known only at run time, and may make bash evaluate a subscript",
                 );
-            } else if let Some(name) = after.iter().take(reach).find(may_hold_subscript) {
+            } else if let Some(name) = after.iter().take(reach()).find(may_hold_subscript) {
                 self.variable_name(name, state);
             }
         }

@@ -10,6 +10,9 @@ use crate::text::{self, Arg};
 
 use super::{MAY_BE_FLAG, Parser};
 
+/// Past this many flags, each letter of the clusters is read only once more.
+const MAX_KEPT_FLAGS: usize = 1024;
+
 impl<'p, 'a> Parser<'p, 'a> {
     pub(super) fn describe(&self, name: &str) -> Option<Described<'p>> {
         self.tables.iter().find_map(|table| table.flag(name))
@@ -73,6 +76,10 @@ impl<'p, 'a> Parser<'p, 'a> {
     pub(super) fn cluster(&mut self, arg: &Arg, letters: &str, attaches: bool) {
         let mut letters = letters.chars();
         while let Some(letter) = letters.next() {
+            let bit = 1 << u32::from(letter).min(127);
+            if self.late_letters & bit != 0 {
+                continue;
+            }
             let mut name = [b'-'; 5];
             let length = 1 + name.get_mut(1..).map_or(0, |room| letter.encode_utf8(room).len());
             let described =
@@ -92,12 +99,13 @@ impl<'p, 'a> Parser<'p, 'a> {
                     );
                 }
                 Some(flag) => self.use_flag(flag, arg, None),
-                None => {
-                    self.unknown_flag(&arg.derive(format!("-{letter}")));
-                    if self.binder.reading.flags.len() > 1 << 10 {
-                        return;
-                    }
-                }
+                None => self.unknown_flag(&arg.derive(format!("-{letter}"))),
+            }
+            let takes_word = described.is_some_and(|flag| flag.arity != Arity::None);
+            if self.binder.reading.flags.len() > MAX_KEPT_FLAGS
+                && (!takes_word || self.rest.is_empty())
+            {
+                self.late_letters |= bit;
             }
         }
     }

@@ -59,6 +59,9 @@ pub fn read<'p>(catalog: Catalog<'p>, spec: &'p Spec, args: &[Arg]) -> Reading<'
         operands: Vec::new(),
         applied: Vec::new(),
         waiting: Vec::new(),
+        looked_for: Vec::new(),
+        late_letters: 0,
+        has_bare_flag: false,
         unknown_subcommand: false,
         hidden_flag: None,
         spilling_value: None,
@@ -89,6 +92,12 @@ struct Parser<'p, 'a> {
     applied: Vec<&'p OptionSpec>,
     /// Options that apply only `with` a flag which may come later, and their values.
     waiting: Vec<(&'p OptionSpec, Option<Arg>, Span)>,
+    /// Each `with` list, and how many flags have been found not to be in it.
+    looked_for: Vec<(&'p str, usize)>,
+    /// A bit for each letter that a cluster has had since the flags became too many to keep.
+    late_letters: u128,
+    /// A flag without a value has come before an unknown subcommand.
+    has_bare_flag: bool,
     unknown_subcommand: bool,
     hidden_flag: Option<&'a Arg>,
     spilling_value: Option<Span>,
@@ -111,7 +120,7 @@ impl<'p, 'a> Parser<'p, 'a> {
     /// Whether all that is left is one of `words`, which only print something.
     fn is_info(&mut self, words: &str) -> bool {
         let [only] = self.rest else { return false };
-        let is_info = words.split_whitespace().any(|word| word == only.text);
+        let is_info = words.split_ascii_whitespace().any(|word| word == only.text);
         if is_info {
             let reading = &mut self.binder.reading;
             reading.effects |= Effects::READ;
@@ -238,11 +247,9 @@ impl<'p, 'a> Parser<'p, 'a> {
                 let reading = &mut self.binder.reading;
                 reading.has_unknown_word |= reading.doubt.is_none() && arg.known().is_some();
                 reading.doubt(arg.span, "is a subcommand that shellvet doesn't know");
-                if !reading
-                    .flags
-                    .iter()
-                    .any(|flag| flag.span[1] <= arg.span[0] && flag.value.is_none())
-                {
+                let is_bare = |flag: &Flag| flag.span[1] <= arg.span[0] && flag.value.is_none();
+                self.has_bare_flag = self.has_bare_flag || reading.flags.iter().any(is_bare);
+                if !self.has_bare_flag {
                     self.operands.push((arg, Some(Role::Text)));
                 }
             }

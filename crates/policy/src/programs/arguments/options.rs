@@ -3,7 +3,7 @@
 use crate::Span;
 use crate::config::Fact;
 use crate::effects::Effects;
-use crate::programs::reading::Run;
+use crate::programs::reading::{Flag, Run};
 use crate::programs::spec::{OptionSpec, Role, Roles};
 use crate::text::{self, Arg, HOST};
 
@@ -12,12 +12,9 @@ use super::{MAY_BE_FLAG, MAY_SHIFT, Parser, is_file_name};
 impl<'p, 'a> Parser<'p, 'a> {
     /// Whether `value` passes the option's conditions. One that only might is a doubt.
     pub(super) fn applies(&mut self, option: &OptionSpec, value: &Arg) -> bool {
-        let any = |globs: &str, text: &str| {
-            globs.split_whitespace().any(|glob| text::glob_matches(glob, text))
-        };
         let passes = |text: &str| {
-            option.only_if.as_deref().is_none_or(|globs| any(globs, text))
-                && !option.unless.as_deref().is_some_and(|globs| any(globs, text))
+            option.only_if.as_deref().is_none_or(|globs| text::listed(globs, text))
+                && !option.unless.as_deref().is_some_and(|globs| text::listed(globs, text))
         };
         let applies = passes(&value.text);
         if !applies
@@ -54,11 +51,19 @@ impl<'p, 'a> Parser<'p, 'a> {
         }
         reading.effects |= adds;
         reading.writes_unnamed |= adds.has(Effects::WRITE);
+        self.applied.retain(|earlier| !std::ptr::eq(*earlier, option));
         self.applied.push(option);
     }
 
-    pub(super) fn has_any(&self, flags: &str) -> bool {
-        self.binder.reading.has_flag(&flags.split_whitespace().collect::<Vec<_>>())
+    /// Whether one of `names` is among the flags so far. No flag is held against a list twice.
+    pub(super) fn has_any(&mut self, names: &'p str) -> bool {
+        let flags = &self.binder.reading.flags;
+        let earlier = self.looked_for.iter().position(|(list, _)| *list == names);
+        let start = earlier.map_or(0, |at| self.looked_for.swap_remove(at).1);
+        let is_named = |flag: &Flag| names.split_ascii_whitespace().any(|name| name == flag.name);
+        let found = flags.iter().skip(start).position(is_named);
+        self.looked_for.push((names, found.map_or(flags.len(), |at| start + at)));
+        found.is_some()
     }
 
     pub(super) fn finish(&mut self) {
@@ -85,6 +90,7 @@ impl<'p, 'a> Parser<'p, 'a> {
             own = own.without(Effects::WRITE) | Effects::SYSTEM;
         }
         reading.effects |= own;
+        reading.prints = &self.spec.prints;
         reading.writes_unnamed |= own.has(Effects::WRITE);
         reading.does = self
             .applied

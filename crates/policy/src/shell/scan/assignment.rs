@@ -1,6 +1,6 @@
 //! `NAME=value`, with subscripts and arrays.
 
-use super::{Scanner, is_metacharacter};
+use super::{Repeats, Scanner, is_metacharacter};
 use crate::shell::syntax::{Assigned, Assignment, Word};
 
 impl Scanner<'_, '_> {
@@ -23,7 +23,9 @@ impl Scanner<'_, '_> {
         } else {
             Assigned::Scalar(self.word())
         };
-        Some(Assignment { name, subscript, append, value, span: self.span_from(start) })
+        let span = self.span_from(start);
+        self.reader.budget.count_nodes(2, span);
+        Some(Assignment { name, subscript, append, value, span })
     }
 
     /// A `[subscript]` before an `=`. Bash reads to the `]` whatever is in between, and only then
@@ -42,7 +44,8 @@ impl Scanner<'_, '_> {
         let mut elements = Vec::new();
         self.reader.bash_only_forms += 1;
         let heredocs_pending = !self.heredocs.is_empty();
-        while self.skip_lines().is_some() {
+        let mut repeats = Repeats::default();
+        while self.skip_lines().and_then(|_| self.next_turn(&mut repeats)).is_some() {
             let subscript = self.assigned_subscript();
             if subscript.is_some() && !self.eat("=") {
                 self.eat("+=");
@@ -51,6 +54,7 @@ impl Scanner<'_, '_> {
             if word.parts.is_empty() && subscript.is_none() {
                 break;
             }
+            self.reader.budget.count_nodes(usize::from(subscript.is_some()), word.span);
             elements.push((subscript, word));
         }
         self.expect(")", "a parenthesis", start);

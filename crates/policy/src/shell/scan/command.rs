@@ -1,6 +1,6 @@
 //! Operators, keywords and simple commands, to an outline.
 
-use super::{Scanner, is_metacharacter};
+use super::{Repeats, Scanner, is_metacharacter};
 use crate::shell::outline::{Item, Outline};
 use crate::shell::syntax::{Loop, Node, Simple, Word};
 use crate::shell::{NOT_BASH, grammar};
@@ -22,7 +22,12 @@ impl Scanner<'_, '_> {
         let start = self.at;
         let mut progress = Progress::default();
         let mut first_heredoc = None;
-        while let Some(byte) = self.skip_blanks() {
+        let mut repeats = Repeats::default();
+        while let Some(byte) = self
+            .skip_blanks()
+            .and_then(|_| self.next_turn_inside(&mut repeats, &mut progress.parentheses))
+        {
+            self.reader.budget.count_token(self.span_from(start));
             let outline = &mut progress.outline;
             if !self.heredocs.is_empty() {
                 first_heredoc.get_or_insert(outline.text.len());
@@ -74,7 +79,7 @@ impl Scanner<'_, '_> {
                 start,
             );
         }
-        grammar::arrange(progress.outline, self.span_from(start), self.reader)
+        grammar::arrange(progress.outline, self.span_from(start), &mut self.reader.budget)
     }
 
     fn operator(&mut self, outline: &mut Outline) {
@@ -158,7 +163,8 @@ impl Scanner<'_, '_> {
         let mut end = start;
         let mut simple = Simple::default();
         let mut declares = false;
-        while let Some(byte) = self.skip_blanks() {
+        let mut repeats = Repeats::default();
+        while let Some(byte) = self.skip_blanks().and_then(|_| self.next_turn(&mut repeats)) {
             if let Some(redirect) = self.redirect() {
                 simple.redirects.push(redirect);
             } else if is_metacharacter(byte) && !matches!(byte, b'<' | b'>') {
@@ -182,13 +188,20 @@ impl Scanner<'_, '_> {
             return self.function_head(name, outline);
         }
         simple.span = self.origin.span(start, end);
-        self.reader.count_command(simple.span);
+        self.reader.budget.count_command(simple.span);
+        if self.reader.budget.is_search() {
+            simple.words.shrink_to_fit();
+            simple.assignments.shrink_to_fit();
+            simple.declarations.shrink_to_fit();
+            simple.redirects.shrink_to_fit();
+        }
         outline.stand_in(Item::Command(Node::Simple(simple)));
     }
 
     /// `[[ … ]]` or `(( … ))`, with any redirects after it.
     fn conditional_command(&mut self, node: Node, outline: &mut Outline) {
         self.reader.bash_only_forms += 1;
+        self.reader.budget.count_nodes(2, self.span_from(self.at));
         let redirects = self.redirects();
         let node =
             if redirects.is_empty() { node } else { Node::Redirected(node.into(), redirects) };
@@ -214,9 +227,7 @@ impl Scanner<'_, '_> {
             None => {
                 let name = self.word();
                 self.skip_lines();
-                let words = self
-                    .eat_keyword("in")
-                    .then(|| std::iter::from_fn(|| self.next_word()).collect());
+                let words = self.eat_keyword("in").then(|| self.list(Self::next_word));
                 Loop::Each { name, words }
             }
         };
@@ -257,7 +268,8 @@ impl Scanner<'_, '_> {
         }
         self.eat("(");
         let mut patterns = Vec::new();
-        while let Some(pattern) = self.next_word() {
+        let mut repeats = Repeats::default();
+        while let Some(pattern) = self.next_turn(&mut repeats).and_then(|_| self.next_word()) {
             patterns.push(pattern);
             self.skip_blanks();
             if !self.eat("|") {
@@ -274,7 +286,8 @@ impl Scanner<'_, '_> {
     /// The words between `[[` and `]]`, without the operators that aren't words.
     fn test_words(&mut self, start: usize) -> Vec<Word> {
         let mut words: Vec<Word> = Vec::new();
-        while self.skip_lines().is_some() {
+        let mut repeats = Repeats::default();
+        while self.skip_lines().and_then(|_| self.next_turn(&mut repeats)).is_some() {
             if self.eat_keyword("]]") {
                 return words;
             }

@@ -3,8 +3,8 @@
 use std::mem;
 use std::rc::Rc;
 
-use super::Scanner;
 use super::word::Quoting;
+use super::{Repeats, Scanner};
 use crate::shell::syntax::{Expansion, Node, Operator, Parameter, Word};
 
 /// `((` may open arithmetic or two subshells. Reading it twice is rationed, as it can nest.
@@ -26,7 +26,14 @@ impl Scanner<'_, '_> {
                 None => return word.push_quoted("$"),
             },
         };
-        word.push_expansion(expansion, quoting != Quoting::None);
+        self.add(word, expansion, quoting != Quoting::None, start);
+    }
+
+    fn add(&mut self, word: &mut Word, expansion: Expansion, quoted: bool, start: usize) {
+        let span = self.span_from(start);
+        // The search has to hold many, and each is twice the size of a word.
+        self.reader.budget.count_nodes(1 + usize::from(self.reader.budget.is_search()), span);
+        word.push_expansion(expansion, quoted);
     }
 
     fn deeper(&mut self, start: usize, read: impl FnOnce(&mut Self) -> Expansion) -> Expansion {
@@ -79,7 +86,7 @@ impl Scanner<'_, '_> {
         } else {
             return false;
         };
-        word.push_expansion(expansion, true);
+        self.add(word, expansion, true, start);
         true
     }
 
@@ -105,13 +112,16 @@ impl Scanner<'_, '_> {
         }
         let end = self.at;
         self.expect("`", "a backtick", start);
-        if quoting == Quoting::Double && exposes_braces(self.between(start, end)) {
+        if quoting == Quoting::Double
+            && !self.is_refused()
+            && exposes_braces(self.between(start, end))
+        {
             self.refuse(AMBIGUOUS, start);
         }
         let expansion = self.deeper(start, |scanner| {
             Expansion::Command(scanner.nested(&script, start + 1, end).script())
         });
-        word.push_expansion(expansion, quoting != Quoting::None);
+        self.add(word, expansion, quoting != Quoting::None, start);
     }
 
     /// The expression of `((…))`, if that is next.
@@ -120,17 +130,17 @@ impl Scanner<'_, '_> {
         if self.reader.rescans > MAX_RESCANS || !self.eat("((") {
             return None;
         }
-        let before = (self.reader.problem.clone(), self.reader.commands);
+        let (was_refused, commands) = (self.is_refused(), self.reader.budget.commands);
         let expression = self.arithmetic(b'(', b')');
-        if self.eat("))") {
+        if self.eat("))") || self.reader.budget.is_spent() {
             return Some(expression);
         }
-        (self.reader.problem, self.reader.commands) = before;
+        self.reader.budget.problem.take_if(|_| !was_refused);
+        self.reader.budget.commands = commands;
         self.reader.rescans += 1;
         // Bash finds the end of such a subshell by counting parentheses, without reading it.
-        if self.reader.rescans > MAX_RESCANS
-            || ["#", "<<", "case"].iter().any(|form| self.rest_of(start).contains(form))
-        {
+        let has_trap = || ["#", "<<", "case"].iter().any(|form| self.rest_of(start).contains(form));
+        if !self.is_refused() && (self.reader.rescans > MAX_RESCANS || has_trap()) {
             self.refuse("has (( where two subshells may be meant; put a space between them", start);
         }
         self.at = start;
@@ -151,8 +161,10 @@ impl Scanner<'_, '_> {
     /// Text up to the `close` that matches, expanded as if it were quoted.
     fn arithmetic(&mut self, open: u8, close: u8) -> Word {
         self.collect(|scanner, word| {
-            let mut depth = 0_usize;
-            loop {
+            let start = scanner.at;
+            let (mut depth, mut repeats) = (0, Repeats::default());
+            while scanner.next_turn_inside(&mut repeats, &mut depth).is_some() {
+                scanner.reader.budget.count_token(scanner.span_from(start));
                 scanner.expanding_text(
                     word,
                     Quoting::Implied,
@@ -276,7 +288,8 @@ impl Scanner<'_, '_> {
             self.word_until(|byte| byte == b'}')
         } else {
             self.collect(|scanner, word| {
-                loop {
+                let mut repeats = Repeats::default();
+                while scanner.next_turn(&mut repeats).is_some() {
                     scanner.expanding_text(word, Quoting::Implied, b"}\"'", b"}\"");
                     match scanner.peek() {
                         Some(b'"') => scanner.double_quoted(word, Quoting::Implied),
@@ -287,6 +300,9 @@ impl Scanner<'_, '_> {
             })
         };
         let text = self.between(start, self.at);
+        if self.is_refused() || !self.reader.budget.spend(0, text.len() * 8, word.span) {
+            return word;
+        }
         if quoting != Quoting::None && text.contains('\'') {
             self.reader.bash_only_forms += 1;
         }
@@ -314,10 +330,9 @@ impl Scanner<'_, '_> {
 /// makes a difference for `text`.
 fn exposes_braces(text: &str) -> bool {
     let unescaped = text.replace("\\\\", "").replace("\\\"", "");
-    let may_expand = |inner: &str| {
-        inner.split("${").any(|between| between.contains('{'))
-            && (text.contains(',') || text.contains(".."))
-    };
+    let has_items = text.contains(',') || text.contains("..");
+    let may_expand =
+        |inner: &str| has_items && inner.split("${").any(|between| between.contains('{'));
     unescaped.matches('"').count() % 2 == 1
         || unescaped.split('"').skip(1).step_by(2).any(may_expand)
 }

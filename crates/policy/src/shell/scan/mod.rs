@@ -4,9 +4,11 @@ mod assignment;
 mod command;
 mod expansion;
 mod redirect;
+mod repeats;
 mod word;
 
 use self::redirect::PendingHeredoc;
+use self::repeats::Repeats;
 use super::syntax::{Node, Word};
 use super::{Origin, Reader};
 use crate::Span;
@@ -53,6 +55,7 @@ impl<'t, 'r> Scanner<'t, 'r> {
             Origin::At(base) if self.between(start, end) == text => Origin::At(base + start),
             _ => Origin::Within(self.origin.span(start, end)),
         };
+        self.reader.budget.spend(0, text.len(), self.origin.span(start, end));
         Scanner::new(text, origin, self.reader)
     }
 
@@ -134,11 +137,22 @@ impl<'t, 'r> Scanner<'t, 'r> {
     /// Makes the command unreadable because of what starts at `start`.
     fn refuse(&mut self, message: &str, start: usize) {
         let end = self.text.ceil_char_boundary(self.at.max(start + 1));
-        self.reader.refuse(message, self.origin.span(start.min(end), end));
+        self.reader.budget.refuse(message, self.origin.span(start.min(end), end));
+    }
+
+    /// Only the first problem is kept, so after it the search for others can be spared.
+    fn is_refused(&self) -> bool {
+        self.reader.budget.problem.is_some()
+    }
+
+    /// All that `next` gives.
+    fn list<T>(&mut self, next: fn(&mut Self) -> Option<T>) -> Vec<T> {
+        let mut repeats = Repeats::default();
+        std::iter::from_fn(|| self.next_turn(&mut repeats).and_then(|_| next(self))).collect()
     }
 
     fn expect(&mut self, closer: &str, opened: &str, start: usize) {
-        if !self.eat(closer) {
+        if !self.eat(closer) && !self.is_refused() {
             self.refuse(&format!("has {opened} that is never closed"), start);
         }
     }

@@ -20,7 +20,7 @@ pub struct PendingHeredoc {
 
 impl<'t> Scanner<'t, '_> {
     pub(super) fn redirects(&mut self) -> Vec<Redirect> {
-        std::iter::from_fn(|| self.skip_blanks().and_then(|_| self.redirect())).collect()
+        self.list(|scanner| scanner.skip_blanks().and_then(|_| scanner.redirect()))
     }
 
     /// The redirect that is next, if one is.
@@ -52,6 +52,7 @@ impl<'t> Scanner<'t, '_> {
             self.refuse("has a redirect without a target", start);
         }
         let span = self.span_from(start);
+        self.reader.budget.count_nodes(1, span);
         let target = match operator {
             "<<<" => Target::HereString(word),
             "<<" | "<<-" => self.open_heredoc(&word, operator == "<<-", start, word_start),
@@ -173,7 +174,8 @@ impl<'t> Scanner<'t, '_> {
         let mut joined = String::new();
         loop {
             let line = self.take_until(|byte| byte == b'\n');
-            let has_newline = !self.take_char().is_empty();
+            let has_newline = self.at < self.text.len();
+            self.at += usize::from(has_newline);
             let continues = joins_lines
                 && has_newline
                 && line.bytes().rev().take_while(|byte| *byte == b'\\').count() % 2 == 1;

@@ -1,8 +1,8 @@
 //! Words and their quoting.
 
-use super::{Scanner, is_metacharacter};
+use super::{Repeats, Scanner, is_metacharacter};
 use crate::shell::decode_escapes;
-use crate::shell::syntax::Word;
+use crate::shell::syntax::{Part, Word};
 
 /// What surrounds a `$` or a backtick.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -40,12 +40,16 @@ impl<'t> Scanner<'t, '_> {
         let mut word = Word::default();
         fill(self, &mut word);
         word.span = self.span_from(start);
-        self.reader.spend_nodes(word.parts.len(), word.span);
+        // Its expansions were counted as they came.
+        let texts = word.parts.iter().filter(|part| !matches!(part, Part::Expansion { .. }));
+        self.reader.budget.count_nodes(texts.count().max(1), word.span);
         word
     }
 
     fn unquoted(&mut self, word: &mut Word, ends: &impl Fn(u8) -> bool) {
-        while let Some(byte) = self.peek() {
+        let mut repeats = Repeats::default();
+        while let Some(byte) = self.next_turn(&mut repeats) {
+            self.reader.budget.admits_parts(word.parts.len(), self.span_from(self.at));
             match byte {
                 b'<' | b'>' if self.process_substitution(word) => {}
                 _ if ends(byte) => break,
@@ -75,8 +79,9 @@ impl<'t> Scanner<'t, '_> {
     pub(super) fn pattern_word(&mut self, is_regex: bool) -> Word {
         let start = self.at;
         let word = self.collect(|scanner, word| {
-            let mut depth = 0_usize;
-            loop {
+            let (mut depth, mut repeats) = (0, Repeats::default());
+            while scanner.next_turn_inside(&mut repeats, &mut depth).is_some() {
+                scanner.reader.budget.count_token(scanner.span_from(start));
                 scanner.unquoted(word, &is_metacharacter);
                 match scanner.peek() {
                     Some(b'(') => depth += 1,
@@ -139,7 +144,8 @@ impl<'t> Scanner<'t, '_> {
         ends: &[u8],
         escapable: &[u8],
     ) {
-        while let Some(byte) = self.peek().filter(|byte| !ends.contains(byte)) {
+        let mut repeats = Repeats::default();
+        while let Some(byte) = self.next_turn(&mut repeats).filter(|byte| !ends.contains(byte)) {
             match byte {
                 b'$' => self.dollar(word, quoting),
                 b'`' => self.backticks(word, quoting),
