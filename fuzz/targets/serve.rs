@@ -23,7 +23,7 @@ use serde_json::Value;
 use shellvet_runner::session::Session;
 use shellvet_runner::setup::{PolicySource, Setup};
 
-use self::cli::{options, runtime, serve};
+use self::cli::{json_lines, options, runtime, serve};
 
 static SCRATCH: LazyLock<PathBuf> = LazyLock::new(|| tempfile::tempdir().unwrap().keep());
 
