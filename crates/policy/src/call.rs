@@ -1,5 +1,6 @@
 //! The two inputs of a decision: the model's call and the host's context.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 
@@ -115,6 +116,10 @@ pub struct Context {
     /// An absolute path: what `~` stands for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub home: Option<String>,
+    /// Symlinks that the host knows of, such as another name of the workspace or home: each one's
+    /// absolute path, and the absolute folder that it leads to.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub links: BTreeMap<String, String>,
     /// The shellvet runner will execute the call.
     pub sandboxed: bool,
 }

@@ -66,18 +66,28 @@ impl Flow<'_> {
                 return;
             }
             places.extend(inside);
-            places.extend(self.place(Access::Write, name, url.span, state).places);
+            let mut here = Vec::new();
+            self.place(Access::Write, name, url.span, state, &mut here);
+            places.extend(here.into_iter().flat_map(|path| path.places));
         }
         let named = places.into_iter().filter(|place| !place.chars().all(text::is_wild));
         self.files.downloads.extend(named);
     }
 
-    /// A use of `path`. It has no places once the budget is spent.
-    fn place(&mut self, access: Access, path: &str, span: Span, state: &State) -> PathUse {
-        let places = if self.reader.budget.is_spent() { Vec::new() } else { state.resolve(path) };
-        let bytes = path.len() * places.len() + places.iter().map(String::len).sum::<usize>();
-        self.spend(places.len(), bytes, span);
-        PathUse { access, places, span }
+    /// Adds the use of `path` to `uses`, if the budget allows.
+    fn place(
+        &mut self,
+        access: Access,
+        path: &str,
+        span: Span,
+        state: &State,
+        uses: &mut Vec<PathUse>,
+    ) {
+        let folders = state.starts_of(path);
+        let bytes = folders.iter().map(|folder| folder.len() + 2 * path.len()).sum();
+        if self.spend(folders.len(), bytes, span) {
+            self.links.place(access, folders, path, span, uses);
+        }
     }
 
     /// Makes the reading's paths absolute, and adds those that it touches without naming them.
@@ -103,7 +113,7 @@ impl Flow<'_> {
                 continue;
             } else {
                 let mut add =
-                    |access, text: &str| paths.push(self.place(access, text, path.span, state));
+                    |access, text: &str| self.place(access, text, path.span, state, &mut paths);
                 add(*access, &path.text);
                 if path.count == Count::Split && access.changes() && !path.text.starts_with(ANY) {
                     add(*access, ANY.encode_utf8(&mut [0; 4]));
@@ -124,7 +134,7 @@ impl Flow<'_> {
             }
         }
         if let Some((name, hole)) = argv.first().zip(reading.may_also_write) {
-            paths.push(self.place(Access::Write, hole.encode_utf8(&mut [0; 4]), name.span, state));
+            self.place(Access::Write, hole.encode_utf8(&mut [0; 4]), name.span, state, &mut paths);
         }
         let writes = paths.iter().any(|path| matches!(path.access, Access::Write | Access::Delete));
         match argv.first() {
@@ -136,16 +146,12 @@ impl Flow<'_> {
                     && !writes
                     && !reading.effects.has(Effects::SYSTEM) =>
             {
-                paths.push(PathUse {
-                    access: Access::Write,
-                    places: state.folders.to_vec(),
-                    span: name.span,
-                });
+                self.place(Access::Write, ".", name.span, state, &mut paths);
             }
             _ => {}
         }
         for folder in &reading.folders {
-            paths.push(self.place(Access::Stat, ".", folder.span, state));
+            self.place(Access::Stat, ".", folder.span, state, &mut paths);
         }
         if reading.effects.has(Effects::EXECUTE) {
             self.add_mentions(argv.get(1..).unwrap_or_default(), state, &mut paths);
@@ -168,9 +174,7 @@ impl Flow<'_> {
         for word in words.iter().filter(|word| !has_blank(word) && !word.text.contains("://")) {
             let parts = word.text.split(['=', '@', ':', ',']);
             for path in parts.filter(|path| path.starts_with('.') || path.contains('/')).take(8) {
-                if !self.reader.budget.is_spent() {
-                    paths.push(self.place(Access::Stat, path, word.span, state));
-                }
+                self.place(Access::Stat, path, word.span, state, paths);
             }
         }
     }

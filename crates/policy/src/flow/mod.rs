@@ -13,6 +13,7 @@ mod environment;
 mod fields;
 mod files;
 mod functions;
+mod links;
 mod parameter;
 mod programs;
 mod redirect;
@@ -26,6 +27,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 pub use self::environment::is_system_folder;
+pub use self::links::Links;
 use self::script::Dialect;
 use self::state::State;
 pub use self::state::resolve;
@@ -74,6 +76,7 @@ pub struct PathUse {
 pub struct Start<'a> {
     pub cwd: &'a str,
     pub home: &'a str,
+    pub links: Links<'a>,
 }
 
 /// How much of a command was followed.
@@ -97,6 +100,7 @@ pub fn follow(
         let mut flow = Flow {
             source: command,
             home: start.home,
+            links: start.links,
             catalog,
             reader: Reader::new(budget),
             on_act: report,
@@ -123,6 +127,7 @@ pub fn follow(
 struct Flow<'f> {
     source: &'f str,
     home: &'f str,
+    links: Links<'f>,
     catalog: Catalog<'f>,
     reader: Reader,
     on_act: &'f mut dyn FnMut(&Act),

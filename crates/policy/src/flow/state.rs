@@ -154,11 +154,16 @@ impl State {
         Self { variables: Rc::new(variables), functions: Rc::default(), ..self.clone() }
     }
 
-    /// Where `path` is, from each folder.
-    pub fn resolve(&self, path: &str) -> Vec<String> {
+    /// The folders that `path` may start from. An empty one stands for none.
+    pub fn starts_of(&self, path: &str) -> &[String] {
+        const NONE: &[String] = &[String::new()];
         let is_anchored = path.starts_with(['/', ANY, text::SECRET, HOST, text::NAME]);
-        let folders = self.folders.iter().take(if is_anchored { 1 } else { MAX_FOLDERS });
-        folders.map(|folder| resolve(if is_anchored { "" } else { folder }, path)).collect()
+        if is_anchored { NONE } else { &self.folders }
+    }
+
+    /// Where `path` is, from each folder, by its text alone.
+    pub fn resolve(&self, path: &str) -> Vec<String> {
+        self.starts_of(path).iter().map(|folder| resolve(folder, path)).collect()
     }
 
     pub fn move_to(&mut self, folders: Vec<String>) {

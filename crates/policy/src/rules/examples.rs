@@ -45,8 +45,13 @@ pub fn run_examples(policy: &Policy) -> Result<(), ConfigError> {
 
 fn decide_example(policy: &Policy, rule: &Rule, call: &Call) -> Option<Decision> {
     let [workspace, home] = ["/app", "/home/me"].map(|path| Some(path.to_owned()));
-    let context =
-        Context { mode: Some(Mode::Workspace), workspace, home, sandboxed: true, cwd: None };
+    let context = Context {
+        mode: Some(Mode::Workspace),
+        workspace,
+        home,
+        sandboxed: true,
+        ..Context::default()
+    };
     decide_by(policy, vec![ActiveRule::new(rule, rule.behavior)], call, &context).ok()
 }
 

@@ -1,7 +1,7 @@
 //! Tools other than the shell: their classes, and the fields that a call of each may have.
 
 use crate::effects::Effects;
-use crate::flow::{self, Act, PathUse, Start};
+use crate::flow::{Act, Start};
 use crate::programs::{Access, Reading};
 use crate::{Call, CallError, Config, Effect, RUN_COMMAND, Span};
 
@@ -66,15 +66,14 @@ pub fn act(call: &Call, config: &Config, start: Start, span: Span) -> Act<'stati
             )
         }
     };
-    let place = |path: &str| match path
-        .strip_prefix('~')
-        .filter(|rest| rest.is_empty() || rest.starts_with('/'))
-    {
-        Some(rest) => flow::resolve(start.home, rest.trim_start_matches('/')),
-        None => flow::resolve(start.cwd, path),
-    };
-    let paths =
-        call.path.iter().map(|path| PathUse { access, places: vec![place(path)], span }).collect();
+    let mut paths = Vec::new();
+    if let Some(path) = &call.path {
+        let in_home =
+            path.strip_prefix('~').filter(|rest| rest.is_empty() || rest.starts_with('/'));
+        let (folder, path) = in_home
+            .map_or((start.cwd, path.as_str()), |rest| (start.home, rest.trim_start_matches('/')));
+        start.links.place(access, &[folder.to_owned()], path, span, &mut paths);
+    }
     Act {
         span,
         reading: Reading { does: Some(does), ..Reading::of(effects) },

@@ -5,6 +5,7 @@ mod config;
 mod decisions;
 mod large;
 mod limits;
+mod links;
 mod modes;
 mod properties;
 mod rules;
@@ -18,7 +19,7 @@ fn policy(toml: &str) -> Policy {
 
 fn context(mode: Mode, sandboxed: bool) -> Context {
     let [workspace, home] = ["/app", "/home/agent"].map(|path| Some(path.to_owned()));
-    Context { mode: Some(mode), workspace, home, cwd: None, sandboxed }
+    Context { mode: Some(mode), workspace, home, sandboxed, ..Context::default() }
 }
 
 fn decide(policy: &Policy, mode: Mode, command: &str) -> Decision {

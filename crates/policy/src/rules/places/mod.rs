@@ -5,7 +5,7 @@ mod guards;
 use std::borrow::Cow;
 
 use crate::config::FilesystemConfig;
-use crate::flow::Start;
+use crate::flow::{Links, Start};
 use crate::paths::{PathRules, below, normalize};
 use crate::text::{self, ANY, BELOW, NAME, SECRET};
 use crate::{CallError, Context};
@@ -19,6 +19,7 @@ pub struct Places<'c> {
     workspace: Cow<'c, str>,
     home: Cow<'c, str>,
     cwd: Cow<'c, str>,
+    links: Vec<(String, String)>,
     pub rules: PathRules,
 }
 
@@ -46,17 +47,31 @@ fn absolute<'c>(
 
 impl<'c> Places<'c> {
     pub fn new(context: &'c Context, filesystem: &FilesystemConfig) -> Result<Self, CallError> {
-        let workspace = absolute("workspace", context.workspace.as_deref(), SOME_WORKSPACE)?;
-        let home = absolute("home", context.home.as_deref(), SOME_HOME)?;
+        let mut links = Vec::new();
+        for (link, target) in &context.links {
+            let normal = |path| absolute("links", Some(path), "").map(Cow::into_owned);
+            links.push((normal(link)?, normal(target)?));
+        }
+        let real = |folder: Cow<'c, str>| {
+            Links(&links).follow("", &folder, true).map_or(folder, Cow::from)
+        };
+        let workspace = real(absolute("workspace", context.workspace.as_deref(), SOME_WORKSPACE)?);
+        let home = real(absolute("home", context.home.as_deref(), SOME_HOME)?);
         let cwd = context
             .cwd
             .as_deref()
             .map_or(workspace.clone(), |cwd| normalize(&workspace, cwd).into());
-        Ok(Self { rules: PathRules::new(filesystem, &workspace, &home), workspace, home, cwd })
+        Ok(Self {
+            rules: PathRules::new(filesystem, &workspace, &home),
+            workspace,
+            home,
+            cwd,
+            links,
+        })
     }
 
     pub fn start(&self) -> Start<'_> {
-        Start { cwd: &self.cwd, home: &self.home }
+        Start { cwd: &self.cwd, home: &self.home, links: Links(&self.links) }
     }
 
     /// Tries `test` on `place` in full, from the workspace, and from `~`.
