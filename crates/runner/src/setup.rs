@@ -72,9 +72,8 @@ impl Setup {
         let context = Context {
             mode: Some(mode.or(policy.config().mode).unwrap_or_default()),
             workspace: Some(workspace),
-            cwd: None,
             home: home()?,
-            sandboxed: false,
+            ..Context::default()
         };
         Ok(Self { policy, context, file })
     }

@@ -17,6 +17,8 @@ use crate::budget::Budget;
 
 /// tree-sitter reports its progress once in this many steps.
 const STEPS_PER_REPORT: usize = 100;
+/// The steps in which it tries to recover from an error take far longer than others.
+const STEPS_PER_ERROR: usize = 500;
 
 /// After an error, the grammar's lexer may read to the end of the text for every token. So it gets the
 /// text in chunks, and only so many of them.
@@ -73,6 +75,7 @@ fn arrange_in_parts(mut outline: Outline, span: Span, budget: &mut Budget) -> No
 fn arrange_whole(outline: &mut Outline, span: Span, budget: &mut Budget) -> Option<Node> {
     let Some(tree) = parse(&outline.text, span, budget) else {
         budget.refuse(NOT_BASH, span);
+        budget.count_steps(STEPS_PER_ERROR, span);
         return None;
     };
     budget.count_nodes(tree.root_node().descendant_count(), span);

@@ -31,6 +31,8 @@ pub struct Outline {
     pub line_breaks: Vec<usize>,
     /// The last token completed a command, so a newline now separates.
     pub after_command: bool,
+    /// It has the head of a function, and not only a word before a stray parenthesis.
+    pub has_function: bool,
 }
 
 impl Outline {
@@ -98,12 +100,13 @@ impl Outline {
         Self {
             items: items.collect(),
             text: self.text.get(part).unwrap_or_default().to_owned(),
+            has_function: self.has_function,
             ..Self::default()
         }
     }
 
     pub fn defines_function(&self) -> bool {
-        self.text.contains("()")
+        self.has_function && self.text.contains("()")
     }
 
     pub fn flatten(mut self) -> Node {

@@ -215,6 +215,8 @@ impl Scanner<'_, '_> {
             || name.bare().is_none()
         {
             self.refuse(NOT_BASH, start);
+        } else {
+            outline.has_function = true;
         }
         outline.stand_in(Item::Word(name));
         outline.text.push_str("()");

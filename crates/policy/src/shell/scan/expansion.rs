@@ -135,6 +135,10 @@ impl Scanner<'_, '_> {
         if self.eat("))") || self.reader.budget.is_spent() {
             return Some(expression);
         }
+        // The ration went on what it holds, so the command is already unreadable.
+        if self.reader.rescans > MAX_RESCANS {
+            return Some(expression);
+        }
         self.reader.budget.problem.take_if(|_| !was_refused);
         self.reader.budget.commands = commands;
         self.reader.rescans += 1;
