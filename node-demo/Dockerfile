@@ -19,7 +19,7 @@ RUN npm ci --omit=dev --ignore-scripts && npm cache clean --force
 COPY node-demo/dist node-demo/dist
 
 USER node
-# The audit log, and the layers of previews, which can't lie on the image's own overlay.
+# Keeps the audit log, and gives previews more room than /dev/shm.
 RUN mkdir -p /home/node/.local/state
 VOLUME /home/node/.local/state
 CMD ["node", "node-demo/dist/server/main.js"]
