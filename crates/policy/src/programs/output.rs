@@ -48,7 +48,10 @@ pub fn parse(line: &str) -> Result<(Output, Usage<'_>), String> {
 }
 
 pub fn of(reading: &Reading, stdin: &Stream) -> Option<Stream> {
-    if reading.effects.has(Effects::EXECUTE) || reading.operands.iter().any(Arg::is_many) {
+    if reading.effects.has(Effects::EXECUTE)
+        || reading.operands.iter().any(Arg::is_many)
+        || reading.has_flag(&["--help", "--version"])
+    {
         return None;
     }
     let mut entries = reading.prints.iter().filter_map(|line| parse(line).ok());

@@ -129,3 +129,15 @@ fn explosions_are_unreadable() {
         assert_eq!(rule_ids(&decision), ["shell/unreadable"], "{}", &command[..30]);
     }
 }
+
+#[test]
+fn a_flag_repeated_before_a_subcommand_is_read_again_after_it() {
+    let own = policy(
+        "[programs.a]
+        effect = 'read'
+        flags = '-v'
+        sub.b = { effect = 'read', options = [{ flags = '-v', adds = 'write' }] }",
+    );
+    let command = format!("a -{} b -v", "v".repeat(2_000));
+    assert_eq!(verdict(&own, shellvet_policy::Mode::Auto, &command), Deny);
+}

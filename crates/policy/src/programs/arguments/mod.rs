@@ -114,6 +114,7 @@ impl<'p, 'a> Parser<'p, 'a> {
         self.abbreviates = spec.abbreviates.unwrap_or(self.abbreviates);
         self.help = spec.help.as_deref().unwrap_or(self.help);
         self.flags_ended = false;
+        self.late_letters = 0;
         self.binder.reading.does = spec.does.as_deref().or(self.binder.reading.does);
     }
 
