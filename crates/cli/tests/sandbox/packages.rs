@@ -79,3 +79,11 @@ fn cargo_builds_under_rustup() {
         assert_eq!(seen, "from dep\n");
     });
 }
+
+#[test]
+fn an_archive_of_another_owner_unpacks() {
+    each_user(|scene| {
+        scene.host("echo in > a; tar cf a.tar --owner=1234 --group=1234 a; rm a");
+        assert_eq!(scene.works("tar xf a.tar; tar cf b.tar a; cat a"), "in\n");
+    });
+}

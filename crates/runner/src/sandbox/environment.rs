@@ -75,6 +75,10 @@ pub fn base(rules: &Rules, pass_env: &[String]) -> Environment {
     if toolchains::search_path().iter().any(|entry| entry.ends_with(".pyenv/shims")) {
         set("BASH_FUNC_pyenv-rehash%%", "() { :; }");
     }
+    // For root, tar restores an archive's owners, and fails because the sandbox has no other user.
+    if rustix::process::geteuid().is_root() {
+        set("TAR_OPTIONS", "--no-same-owner");
+    }
     for (name, folder) in CACHES {
         set(name, &format!("{CACHE_FOLDER}/{folder}"));
     }
