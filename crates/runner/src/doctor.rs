@@ -11,7 +11,6 @@ use crate::kernel;
 use crate::preview::Layer;
 use crate::sandbox::{Extras, Layout, Sandbox, Site};
 use crate::setup::Setup;
-use crate::state::State;
 
 const OLDEST_BUBBLEWRAP: [u32; 2] = [0, 4];
 const INSTALL: &str =
@@ -36,9 +35,7 @@ fn probe(name: &'static str, required: bool, outcome: Result<String, (String, St
 }
 
 pub async fn examine(setup: Setup) -> io::Result<Vec<Probe>> {
-    let workspace = setup.context.workspace.unwrap_or_default();
-    let (state, config) = (State::open(&workspace)?, setup.policy.config().sandbox.clone());
-    let site = Site { workspace, home: setup.context.home, config, policy_file: setup.file, state };
+    let site = Site::open(&setup)?;
     let layout = Layout::of_writable(&site)?;
     let mut probes =
         vec![probe("kernel", true, kernel()), probe("bubblewrap", true, bubblewrap(&layout))];

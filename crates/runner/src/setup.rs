@@ -1,9 +1,12 @@
 //! Finds the workspace, home and policy files: everything that a decision needs from the machine.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
 use shellvet_policy::{Config, ConfigError, Context, Mode, Policy};
+
+use crate::files::{real_path, trace};
 
 /// A policy file may be this large.
 const MAX_POLICY_BYTES: u64 = 8 << 20;
@@ -48,6 +51,7 @@ impl Setup {
         workspace: &Path,
         mode: Option<Mode>,
     ) -> Result<Self, SetupError> {
+        let named = as_typed(workspace);
         let workspace = resolve_workspace(workspace)
             .map_err(|cause| SetupError::Workspace { path: workspace.to_owned(), cause })?;
         let (path, config) = match source {
@@ -69,14 +73,31 @@ impl Setup {
                 .and_then(|_| Policy::new(policy.config().clone().tightened_by(own)))
                 .map_err(|cause| SetupError::Policy { path, cause })?;
         }
+        let home = home()?;
         let context = Context {
             mode: Some(mode.or(policy.config().mode).unwrap_or_default()),
+            links: links_on_the_way([Some(&*named), home.as_deref().map(Path::new)], &workspace),
             workspace: Some(workspace),
-            home: home()?,
-            ..Context::default()
+            cwd: None,
+            home: home.map(|home| real_path(&home).unwrap_or(home)),
+            sandboxed: false,
         };
         Ok(Self { policy, context, file })
     }
+}
+
+/// `path` as the user's shell would show it, which may be through a symlink.
+fn as_typed(path: &Path) -> PathBuf {
+    env::var_os("PWD").map(PathBuf::from).unwrap_or_default().join(path)
+}
+
+/// Other names of the folders above `paths`. One in the workspace could change at any time.
+fn links_on_the_way(paths: [Option<&Path>; 2], workspace: &str) -> BTreeMap<String, String> {
+    let links = paths.into_iter().flatten().filter(|it| it.is_absolute()).flat_map(|it| trace(it).1);
+    links
+        .filter(|(link, _)| !link.starts_with(workspace))
+        .filter_map(|(link, _)| Some((link.to_str()?.to_owned(), real_path(&link)?)))
+        .collect()
 }
 
 fn home() -> Result<Option<String>, SetupError> {

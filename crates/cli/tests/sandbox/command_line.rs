@@ -226,3 +226,24 @@ fn bad_arguments_and_homes_are_explained() {
     let long = scene.run("seq 100000");
     assert!(long.stdout().contains("ends with this run"));
 }
+
+#[test]
+fn a_workspace_and_home_may_be_named_through_symlinks() {
+    each_user(|scene| {
+        scene.host("mkdir -p ~/.ssh ~/links; ln -s \"$PWD\" ~/links/app; ln -s ~ ~/links/home");
+        scene.host(r#"cd ~/links/app; shellvet run "touch $PWD/a"; test -e a"#);
+        scene.host(
+            r#"shellvet run --workspace ~/links/app "cd $HOME/links/app && touch b"; test -e b"#,
+        );
+        scene.host(r#"HOME=~/links/home shellvet run "touch ~/'work space'/c ~/'work space'/d"; test -e d"#);
+        for path in ["~/.ssh/a", "$HOME/.ssh/a", "$HOME/links/home/.ssh/a"] {
+            let check = format!(r#"HOME=~/links/home shellvet check "cat {path}" >&2 || echo $?"#);
+            assert_eq!(scene.host(&check), "4\n", "{path}");
+        }
+        scene.policy(&format!(
+            "[sandbox.filesystem]\ndenyWrite = ['{}/links/app/e']",
+            scene.home.display()
+        ));
+        scene.host(r#"cd ~/links/app; ! shellvet run --yes "touch $PWD/e"; ! shellvet run --yes 'touch e'; test ! -e e"#);
+    });
+}

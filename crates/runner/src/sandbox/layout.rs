@@ -14,6 +14,7 @@ use super::{environment, toolchains};
 use crate::files::{is_within, real_path, trace};
 use crate::git::folders::{Repository, top_of};
 use crate::git::objects::Git;
+use crate::setup::Setup;
 use crate::state::State;
 use crate::wire::{CACHE_FOLDER, Entry, LAYERS, RUN_FOLDER, Root, Rules};
 
@@ -39,9 +40,25 @@ const NEVER_WHOLE: &[&str] =
 pub struct Site {
     pub workspace: String,
     pub home: Option<String>,
+    /// Symlinks on the way to those two, and where they lead.
+    pub links: BTreeMap<String, String>,
     pub config: SandboxConfig,
     pub policy_file: Option<PathBuf>,
     pub state: State,
+}
+
+impl Site {
+    pub fn open(setup: &Setup) -> io::Result<Self> {
+        let workspace = setup.context.workspace.clone().unwrap_or_default();
+        Ok(Self {
+            state: State::open(&workspace)?,
+            workspace,
+            home: setup.context.home.clone(),
+            links: setup.context.links.clone(),
+            config: setup.policy.config().sandbox.clone(),
+            policy_file: setup.file.clone(),
+        })
+    }
 }
 
 #[derive(Debug)]
@@ -69,8 +86,7 @@ impl Layout {
         } else if workspace != "/tmp" && NEVER_WHOLE.contains(&workspace.as_str()) {
             return Err(io::Error::other(format!("the workspace can't be {workspace}")));
         }
-        let named_home = site.home.as_deref().unwrap_or("/nonexistent");
-        let home = real_path(named_home).unwrap_or_else(|| named_home.to_owned());
+        let home = site.home.as_deref().unwrap_or("/nonexistent").to_owned();
         let patterns = PathRules::new(&config.filesystem, workspace, &home);
         let loopback = config
             .network
@@ -93,7 +109,7 @@ impl Layout {
             },
             mounts: BTreeMap::new(),
             blanks: Vec::new(),
-            links: trace(named_home.as_ref()).1.into_iter().collect(),
+            links: site.links.iter().map(|(link, to)| (link.into(), to.into())).collect(),
             searched: Vec::new(),
             repository: None,
             seen: Vec::new(),

@@ -29,7 +29,6 @@ use crate::files::random_name;
 use crate::protocol::{AuditEvent, AuditRecord, Failure, FailureCode, RunParams, RunResult};
 use crate::sandbox::{Sandbox, Site};
 use crate::setup::Setup;
-use crate::state::State;
 
 /// Clones share everything. Use it within a tokio runtime.
 #[derive(Clone)]
@@ -55,26 +54,18 @@ struct Current {
 impl Session {
     /// Starts nothing yet, but puts right an `apply` that was killed half-way.
     pub fn open(setup: Setup) -> Result<Self, Failure> {
-        let Setup { policy, mut context, file } = setup;
-        context.sandboxed = true;
-        let workspace = context.workspace.clone().unwrap_or_default();
-        if !std::path::Path::new(&workspace).is_dir() {
+        let site = Site::open(&setup).map_err(sandbox_failure)?;
+        let Site { workspace, state, config, .. } = &site;
+        if !std::path::Path::new(workspace).is_dir() {
             return Err(FailureCode::BadPolicy
                 .because(format!("the workspace {workspace} is not a folder")));
         }
-        let state = State::open(&workspace).map_err(sandbox_failure)?;
-        crate::preview::recover(&workspace, &state)
-            .map_err(|error| FailureCode::Io.because(error))?;
-        let config = policy.config().sandbox.clone();
+        crate::preview::recover(workspace, state).map_err(|error| FailureCode::Io.because(error))?;
         let secrets: Vec<&str> =
             config.credentials.iter().flat_map(|it| &it.env).map(String::as_str).collect();
-        let audit = Audit::new(
-            &state.root,
-            &random_name(6).map_err(sandbox_failure)?,
-            &workspace,
-            &secrets,
-        );
-        let site = Site { workspace, home: context.home.clone(), config, policy_file: file, state };
+        let name = random_name(6).map_err(sandbox_failure)?;
+        let audit = Audit::new(&state.root, &name, workspace, &secrets);
+        let (policy, context) = (setup.policy, Context { sandboxed: true, ..setup.context });
         let current = Current {
             policy: Arc::new(policy),
             context,
