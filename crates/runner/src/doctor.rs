@@ -98,7 +98,7 @@ async fn preview(sandbox: &Sandbox) -> Result<String, (String, String)> {
             .map(drop)
     };
     let fix = "Previews need the kernel's overlay filesystem, a workspace with no mount below it, and \
-        XDG_STATE_HOME outside the workspace.";
+        XDG_STATE_HOME outside the workspace on a local disk (in a container before Linux 6.6, a volume).";
     attempt
         .await
         .map(|()| "overlays work".to_owned())

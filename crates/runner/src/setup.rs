@@ -93,7 +93,8 @@ fn as_typed(path: &Path) -> PathBuf {
 
 /// Other names of the folders above `paths`. One in the workspace could change at any time.
 fn links_on_the_way(paths: [Option<&Path>; 2], workspace: &str) -> BTreeMap<String, String> {
-    let links = paths.into_iter().flatten().filter(|it| it.is_absolute()).flat_map(|it| trace(it).1);
+    let links =
+        paths.into_iter().flatten().filter(|it| it.is_absolute()).flat_map(|it| trace(it).1);
     links
         .filter(|(link, _)| !link.starts_with(workspace))
         .filter_map(|(link, _)| Some((link.to_str()?.to_owned(), real_path(&link)?)))

@@ -222,3 +222,13 @@ fn a_preview_works_where_the_state_folder_is_an_overlay_as_in_a_container() {
         assert!(scene.has("made"));
     });
 }
+
+#[test]
+fn a_disk_that_would_give_a_wrong_preview_gives_none() {
+    each_user(|scene| {
+        let script = "mount -t ramfs none ~/state
+            ! XDG_STATE_HOME=~/state shellvet run --preview 'touch made' 2>&1";
+        let said = scene.host(&format!("mkdir ~/state; unshare -Urm {}", scene.opaque(script)));
+        assert!(said.contains("no extended attributes"), "{said}");
+    });
+}

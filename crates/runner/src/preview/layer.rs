@@ -4,6 +4,9 @@ use std::fs::{self, File};
 use std::io;
 use std::path::PathBuf;
 
+use rustix::fs::fgetxattr;
+use rustix::io::Errno;
+
 use super::tree::remove_all;
 use crate::files::{Stamp, random_name};
 use crate::state::{State, make_private};
@@ -16,7 +19,7 @@ pub struct Layer {
     /// When it was made, by the clock of file times.
     pub made: i64,
     /// Locked, which shows other runners that it is still in use.
-    _claim: File,
+    claim: File,
 }
 
 impl Layer {
@@ -29,7 +32,15 @@ impl Layer {
         fs::create_dir(&folder)?;
         let claim = File::open(&folder)?;
         claim.lock()?;
-        let mut layer = Self { id, folder, made: 0, _claim: claim };
+        let mut layer = Self { id, folder, made: 0, claim };
+        // Without attributes an overlay still mounts, but can't remove or replace a folder.
+        if fgetxattr(&layer.claim, "user.overlay.opaque", &mut [0]) == Err(Errno::NOTSUP) {
+            let message = format!(
+                "{} has no extended attributes; set XDG_STATE_HOME to a folder on a local disk",
+                all.display()
+            );
+            return Err(io::Error::new(io::ErrorKind::Unsupported, message));
+        }
         fs::create_dir(layer.folder.join("work"))?;
         fs::create_dir(layer.upper())?;
         fs::set_permissions(layer.upper(), fs::metadata(workspace)?.permissions())?;

@@ -60,7 +60,8 @@ impl Session {
             return Err(FailureCode::BadPolicy
                 .because(format!("the workspace {workspace} is not a folder")));
         }
-        crate::preview::recover(workspace, state).map_err(|error| FailureCode::Io.because(error))?;
+        crate::preview::recover(workspace, state)
+            .map_err(|error| FailureCode::Io.because(error))?;
         let secrets: Vec<&str> =
             config.credentials.iter().flat_map(|it| &it.env).map(String::as_str).collect();
         let name = random_name(6).map_err(sandbox_failure)?;

@@ -1,5 +1,6 @@
 //! Previews, and what it takes to apply or undo one.
 
+use std::io::ErrorKind;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::Arc;
@@ -38,7 +39,13 @@ impl Session {
             Admission::Refused(result) => return Ok(*result),
         };
         let (site, approved) = (&self.0.sandbox.site, admitted.approved);
-        let layer = Layer::new(&site.state, &site.workspace).map_err(sandbox_failure)?;
+        let layer =
+            Layer::new(&site.state, &site.workspace).map_err(|error| match error.kind() {
+                ErrorKind::Unsupported => {
+                    FailureCode::PreviewUnavailable.because(format!("no preview here: {error}"))
+                }
+                _ => sandbox_failure(error),
+            })?;
         let running = self.launch(admitted, &params, &client, Some(layer.name())).await?;
         let Some((layout, view)) = &running.sight else {
             return Err(FailureCode::PreviewUnavailable
