@@ -133,7 +133,7 @@ impl Budget {
 
     /// Whether one word or command may have this many parts, all of which are held several times.
     pub fn admits_parts(&mut self, parts: usize, span: Span) -> bool {
-        if parts > self.limits.nodes {
+        if parts > self.max_nodes.min(self.limits.nodes.saturating_mul(2)) {
             self.pass_limit(["has more than", "parts (limits.nodes)"], self.limits.nodes, span);
         }
         !self.is_spent()

@@ -90,7 +90,9 @@ fn assert_is_found(command: &str) {
 #[test]
 fn what_can_not_be_searched_to_its_end_is_denied() {
     let wrappers: String = (0..200).map(|n| format!("timeout {n} ")).collect();
-    let words: String = (0..60_000).map(|n| format!("{n} ")).collect();
+    let numbers = |count: usize| (0..count).map(|n| format!("{n} ")).collect::<String>();
+    assert_eq!(verdict(&Policy::default(), Yolo, &format!("echo {}", numbers(90_000))), Ask);
+    let words = numbers(110_000);
     for command in [format!("{wrappers}ls"), format!("echo {words}")] {
         let decision = decide(&Policy::default(), Yolo, &command);
         assert_eq!(rule_ids(&decision), ["call/too-complex", "shell/unreadable"]);
