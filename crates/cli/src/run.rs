@@ -109,6 +109,10 @@ async fn execute(args: Args) -> anyhow::Result<i32> {
             RunResult { exit_code: status.into(), ..work.await? }
         }
     };
+    if !args.preview {
+        // The sandbox then ends once this process has, and doesn't hold it up.
+        std::mem::forget(session.clone());
+    }
     show(&result, &args)?;
     if let Some(preview) = result.preview.filter(|it| args.apply && !it.changes.is_empty()) {
         let approved = tokio::select! {

@@ -31,6 +31,8 @@ use crate::protocol::{Violation, ViolationKind};
 use crate::sys::{self, Listener};
 use crate::wire::{LOCK_FILE, RUN_FOLDER, Report, Rules, Start, View};
 
+/// Taking the namespaces down keeps a CPU busy, so the result gets a head start.
+const LINGERING: Duration = Duration::from_millis(2);
 const LIMIT_CHECK_INTERVAL: Duration = Duration::from_millis(200);
 /// Reading the memory of a process that has made itself undumpable needs this one.
 const USUAL: CapabilitySet = CapabilitySet::SYS_PTRACE;
@@ -90,7 +92,9 @@ fn supervise(rules: &Rules, runner: &Channel) -> io::Result<()> {
         Warden::new(rules, view, &start, Reporter::new(runner), listener.clone(), ledger, covers)?;
     let mut supervisor =
         Supervisor { warden, listener, lock, children, mount_table, child, code: None };
-    runner.send(&supervisor.watch(runner)?, &[])
+    runner.send(&supervisor.watch(runner)?, &[])?;
+    std::thread::sleep(LINGERING);
+    Ok(())
 }
 
 struct Supervisor<'a> {

@@ -271,9 +271,14 @@ impl Layout {
         let host = |source: &OsStr, writable| Entry::Host { source: source.into(), writable };
         let mut root = vec![
             (RUN_FOLDER.into(), host(state.work().as_ref(), true)),
-            (Path::new(RUN_FOLDER).join(LAYERS).into(), host(state.layers.as_ref(), true)),
             (CACHE_FOLDER.into(), host(state.cache().as_ref(), true)),
         ];
+        if !state.layers.starts_with(state.work()) {
+            root.push((
+                Path::new(RUN_FOLDER).join(LAYERS).into(),
+                host(state.layers.as_ref(), true),
+            ));
+        }
         root.extend(self.blanks.iter().map(|path| (path.into(), Entry::Blank)));
         let mounts = self.mounts.iter();
         root.extend(mounts.map(|(path, &writable)| (path.into(), host(path.as_ref(), writable))));
