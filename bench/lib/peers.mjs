@@ -3,13 +3,24 @@
 import { execFileSync } from "node:child_process";
 import { existsSync, mkdirSync } from "node:fs";
 import { homedir } from "node:os";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { fileURLToPath } from "node:url";
 
 export const repository = fileURLToPath(new URL("../../", import.meta.url));
-export const shellvet = join(repository, "target/release/shellvet");
 
 const folder = join(process.env.XDG_CACHE_HOME ?? join(homedir(), ".cache"), "shellvet-bench");
+
+const copies = new Set();
+
+/** A fresh copy, as installing makes. A file that a linker has just written starts a third slower. */
+function copied(program) {
+  const path = join(folder, "copies", basename(program));
+  if (!copies.has(path)) execFileSync("install", ["-D", program, path]);
+  copies.add(path);
+  return path;
+}
+
+export const shellvet = copied(join(repository, "target/release/shellvet"));
 
 function install(what, program, args) {
   console.error(`bench: installing ${what} in ${folder}`);
@@ -21,7 +32,7 @@ function install(what, program, args) {
 export function crate(name, binary = name) {
   const path = join(folder, "bin", binary);
   if (!existsSync(path)) install(name, "cargo", ["install", "--locked", "--root", folder, name]);
-  return path;
+  return copied(path);
 }
 
 /** The folder of the npm package `name`. Each has its own dependencies. */
