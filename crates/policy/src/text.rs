@@ -40,7 +40,7 @@ pub fn is_trusted(c: char) -> bool {
 
 pub fn is_known(text: &str) -> bool {
     // Every hole starts with this byte, and little else does.
-    !text.bytes().any(|byte| byte == 0xEF) || !text.contains(is_hole)
+    text.is_ascii() || !text.as_bytes().contains(&0xEF) || !text.contains(is_hole)
 }
 
 pub fn known(text: &str) -> Option<&str> {

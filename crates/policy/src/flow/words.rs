@@ -34,13 +34,12 @@ impl Flow<'_> {
         stdin: &Stream,
     ) -> Vec<Arg> {
         let mut args = Vec::with_capacity(words.len());
-        let expands = |byte| matches!(byte, b'{' | b'~' | b'*' | b'?' | b'[');
         for word in words {
             if self.reader.budget.is_spent() {
                 break;
             }
             match word.parts.as_slice() {
-                [Part::Bare(text)] if !text.bytes().any(expands) => {
+                [Part::Bare(text)] if !may_expand(text) => {
                     args.push(Arg::new(Value::new(text), word.span))
                 }
                 [Part::Quoted(text)] => args.push(Arg::new(Value::new(text), word.span)),
@@ -251,6 +250,16 @@ impl Flow<'_> {
         *state = before.join(state);
         let paths = self.locate(&[], &mut reading, state);
         self.report(&super::Act { span, reading, paths, ..Default::default() });
+    }
+}
+
+fn may_expand(word: &str) -> bool {
+    const SIGNS: [u8; 5] = *b"{~*?[";
+    // A search for one byte takes many at a time, which pays in a long word.
+    if word.len() > 64 {
+        SIGNS.iter().any(|sign| word.as_bytes().contains(sign))
+    } else {
+        word.bytes().any(|byte| SIGNS.into_iter().any(|sign| sign == byte))
     }
 }
 
