@@ -37,7 +37,7 @@ pub fn run(rules: &Rules, supervisor: Channel) -> ! {
 
 fn confine(rules: &Rules) -> io::Result<OwnedFd> {
     // The session is the supervisor's, which is this command's alone. With another, the kernel
-    // would schedule the two as separate groups, and each supervised call would cost twice as much.
+    // would schedule the two as separate groups, and each supervised call would cost more.
     setpgid(None, None)?;
     limits::set_own(&rules.limits)?;
     keeper::keep_only(CapabilitySet::empty(), CapabilitySet::empty())?;
