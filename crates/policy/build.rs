@@ -17,6 +17,7 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 fn main() -> Result<()> {
     let out = PathBuf::from(env::var("OUT_DIR")?);
     pack_specs(&out)?;
+    pack_guarded_names(&out)?;
     pack_rules(&out)
 }
 
@@ -114,6 +115,62 @@ fn pack_rules(out: &Path) -> Result<()> {
     Ok(fs::write(out.join("rules.rs"), code)?)
 }
 
+/// The name of the enum variant that a data file writes as `some-name`.
+fn variant_of(name: &str) -> String {
+    name.split('-').map(|word| word[..1].to_uppercase() + &word[1..]).collect()
+}
+
+fn pack_guarded_names(out: &Path) -> Result<()> {
+    println!("cargo::rerun-if-changed=guarded.toml");
+    let file: Value = toml::from_str(&fs::read_to_string("guarded.toml")?)?;
+    let (mut code, mut patterns, mut wildcards) = (String::new(), Vec::new(), Vec::new());
+    let (mut home_credentials, mut home_launchers, mut system) = (vec![], vec![], vec![]);
+    for (index, entry) in file["guarded"].as_array().into_iter().flatten().enumerate() {
+        let list = |key| entry[key].as_array().into_iter().flatten().filter_map(Value::as_str);
+        let kind = variant_of(entry["kind"].as_str().ok_or("a guarded name needs a kind")?);
+        let reason = entry["reason"].as_str().ok_or("a guarded name needs a reason")?;
+        let hide = entry["hide"].as_str().map(|how| format!("Some(Hide::{})", variant_of(how)));
+        let (name, hide) = (format!("GUARDED_{index}"), hide.unwrap_or("None".into()));
+        let is_credential = kind == "Credential";
+        if !is_credential {
+            let fields = format!("kind: Kind::{kind}, hide: {hide}, reason: {reason:?}");
+            writeln!(code, "static {name}: Guarded = Guarded {{ {fields} }};")?;
+        }
+        for pattern in list("names") {
+            let (path, is_folder) = (pattern.trim_end_matches('/'), pattern.ends_with('/'));
+            let (first, second) = path.split_once('/').unwrap_or((path, ""));
+            match first.split_once('*') {
+                _ if second.contains('/') => return Err(format!("{pattern} is too deep").into()),
+                Some((start, end)) => wildcards.push(format!("({start:?}, {end:?}, &{name})")),
+                None => {
+                    patterns.push((first, format!("({first:?}, {second:?}, {is_folder}, &{name})")))
+                }
+            }
+        }
+        match is_credential {
+            true => home_credentials.extend(list("home")),
+            false => home_launchers.extend(list("home").map(|it| format!("({it:?}, &{name})"))),
+        }
+        system.extend(list("system"));
+    }
+    patterns.sort();
+    let patterns: Vec<_> = patterns.into_iter().map(|(_, code)| code).collect();
+    let [patterns, wildcards, home_launchers] =
+        [patterns, wildcards, home_launchers].map(|items| items.join(","));
+    write!(
+        code,
+        "static PATTERNS: &[Pattern] = &[{patterns}];
+        static WILDCARDS: &[(&str, &str, &Guarded)] = &[{wildcards}];
+        /// Credentials, from a home folder. Each covers everything below it.
+        pub static HOME_CREDENTIALS: &[&str] = &{home_credentials:?};
+        /// Credentials of the machine.
+        pub static SYSTEM_CREDENTIALS: &[&str] = &{system:?};
+        /// What launches something only in a home folder. Each covers everything below it.
+        pub static HOME_LAUNCHERS: &[(&str, &Guarded)] = &[{home_launchers}];"
+    )?;
+    Ok(fs::write(out.join("guarded.rs"), code)?)
+}
+
 /// A test loads the rules as a policy, which checks them.
 fn write_rule(rule: &Value) -> Result<String> {
     if let Some(key) = ["tool", "content", "path"].iter().find(|key| !rule[key].is_null()) {
@@ -123,10 +180,7 @@ fn write_rule(rule: &Value) -> Result<String> {
         let many = rule[key].as_array().into_iter().flatten();
         many.chain([&rule[key]]).filter_map(Value::as_str).collect()
     };
-    let variant = |key: &str| {
-        let capitalize = |word: &str| word[..1].to_uppercase() + &word[1..];
-        rule[key].as_str().map(|name| name.split('-').map(capitalize).collect::<String>())
-    };
+    let variant = |key: &str| rule[key].as_str().map(variant_of);
     let [id, behavior] = [rule["id"].as_str().map(str::to_owned), variant("behavior")]
         .map(|text| text.ok_or("a built-in rule needs an id and a behavior"));
     let mut code = format!("Rule {{ id: Borrowed({:?}), behavior: Verdict::{},", id?, behavior?);

@@ -21,7 +21,7 @@ use std::{env, fs, future};
 
 use serde_json::Value;
 use shellvet_runner::session::Session;
-use shellvet_runner::setup::{PolicySource, Setup};
+use shellvet_host::setup::{PolicySource, Setup};
 
 use self::cli::{json_lines, options, runtime, serve};
 

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use shellvet_runner::protocol::{Change, ChangeKind, FileKind};
+use shellvet_host::protocol::{Change, ChangeKind, FileKind};
 
 use crate::report::{one_line, visible};
 

@@ -3,8 +3,8 @@
 use std::io::{self, BufReader, BufWriter, Write};
 use std::process::ExitCode;
 
+use shellvet_host::setup::Setup;
 use shellvet_policy::{Call, Decision, Verdict};
-use shellvet_runner::setup::Setup;
 
 use crate::json_lines::{self, Line};
 use crate::options::PolicyOptions;

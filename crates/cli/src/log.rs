@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::{Duration, UNIX_EPOCH};
 
-use shellvet_runner::audit;
-use shellvet_runner::protocol::{AuditEvent, AuditRecord};
+use shellvet_host::audit;
+use shellvet_host::protocol::{AuditEvent, AuditRecord};
 
 use crate::report::one_line;
 

@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
+use shellvet_host::setup::{PolicySource, Setup, SetupError};
 use shellvet_policy::Mode;
-use shellvet_runner::setup::{PolicySource, Setup, SetupError};
 
 #[derive(clap::Args)]
 pub struct PolicyOptions {

@@ -3,11 +3,9 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
+use shellvet_host::protocol::exit::{REFUSED, RUNNER_FAILED};
+use shellvet_host::protocol::{Event, Failure, FailureCode, Refusal, RunParams, RunResult, Status};
 use shellvet_policy::Call;
-use shellvet_runner::protocol::exit::{REFUSED, RUNNER_FAILED};
-use shellvet_runner::protocol::{
-    Event, Failure, FailureCode, Refusal, RunParams, RunResult, Status,
-};
 use shellvet_runner::session::{Cancel, Client, Session};
 use tokio::sync::mpsc;
 

@@ -7,6 +7,7 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 /// Runs `work` on this thread, and doesn't wait for threads that are blocked on a stream.
 #[inline(never)] // Its large frame would cost every other subcommand page faults.
 pub fn block_on<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
+    shellvet_runner::use_built_in_resolver();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let outcome = runtime.block_on(work);
     runtime.shutdown_background();

@@ -4,8 +4,8 @@ use std::process::ExitCode;
 
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
+use shellvet_host::protocol::Protocol;
 use shellvet_policy::Config;
-use shellvet_runner::protocol::Protocol;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -164,7 +164,7 @@ impl Value {
             let is_break = |c| matches!(c, '/' | ' ' | '\n');
             let name = || from.split(is_break).next().unwrap_or_default();
             before.chars().next_back().is_none_or(is_break)
-                && (names::is_env_file(name()) || names::HOME_CREDENTIALS.contains(&name()))
+                && (names::hidden(name()).is_some() || names::HOME_CREDENTIALS.contains(&name()))
         };
         match self.text.chars().next() {
             Some(hole @ (ANY | SECRET)) if self.text.len() == hole.len_utf8() => hole == SECRET,

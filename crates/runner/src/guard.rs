@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use shellvet_policy::paths::names::{self, Protected};
+use shellvet_policy::paths::names::{self, Kind as Protected};
 use shellvet_policy::paths::{PathRules, below};
 
 use crate::files::is_within;
@@ -65,11 +65,12 @@ impl Guard {
         let is_reopened =
             |guarded: &str| PathRules::reopens(&self.patterns.allow_write, guarded, path);
         let name = path.rsplit('/').next().unwrap_or(path);
-        match names::protection(&relative) {
+        let found = names::protected(&relative);
+        match found.map(|it| it.guarded.kind) {
             // Git makes the folder of hooks in every new repository.
             Some(Protected::GitHook) if is_folder && name == "hooks" => {}
             Some(Protected::GitConfig) if is_folder => {}
-            Some(_) if is_reopened(names::protected_start(path, &relative)) => return None,
+            Some(_) if found.is_some_and(|it| is_reopened(it.start_of(path))) => return None,
             Some(Protected::GitConfig) if name == "commondir" => return Some(Reason::GitLink),
             Some(kind) => return Some(Reason::Name(kind)),
             None if name == ".git" && !is_folder => return Some(Reason::GitLink),
@@ -95,8 +96,7 @@ impl Guard {
 
     /// Whether the file `path`, which is `relative` to its root, holds environment secrets.
     pub fn is_env_secret(&self, path: &str, relative: &str) -> bool {
-        names::is_env_file(relative.rsplit('/').next().unwrap_or(relative))
-            && !names::in_dependency_folder(relative)
+        names::hidden(relative).is_some_and(|it| it.hide == Some(names::Hide::Comment))
             && !PathRules::reopens(&self.patterns.allow_read, path, path)
     }
 
@@ -116,7 +116,9 @@ impl Guard {
     pub fn violation(&self, path: &str, reason: Reason) -> Violation {
         let what = match reason {
             Reason::Name(Protected::Secret) => "files of this name hold secrets",
-            Reason::Name(Protected::ShellStartUp) => "a shell on the host would run it",
+            Reason::Name(Protected::StartUp | Protected::Credential) => {
+                "a shell on the host would run it"
+            }
             Reason::Name(Protected::GitHook) => "git on the host would run it",
             Reason::Name(Protected::GitConfig) => "it can make git on the host run a program",
             Reason::Name(Protected::ToolSettings) => "an editor or agent runs what it names",

@@ -4,7 +4,6 @@
 //! processes of [`inside`]. A program that opens a session must call
 //! [`inside::take_over_if_asked`] first.
 
-pub mod audit;
 mod channel;
 pub mod doctor;
 mod files;
@@ -13,13 +12,14 @@ mod guard;
 pub mod inside;
 mod kernel;
 mod preview;
-pub mod protocol;
-pub mod proxy;
+
 mod sandbox;
 pub mod session;
-pub mod setup;
+
 mod state;
 mod sys;
 mod wire;
 
+use shellvet_host::{audit, protocol, setup};
+use shellvet_proxy as proxy;
 pub use sys::use_built_in_resolver;

@@ -6,8 +6,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use shellvet_host::setup::Setup;
 use shellvet_policy::{Call, Context, Decision, Effect, Finding, Mode, Verdict};
-use shellvet_runner::setup::Setup;
 
 use super::event::Request;
 use crate::report::one_line;

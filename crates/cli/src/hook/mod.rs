@@ -16,8 +16,8 @@ use std::process::{self, ExitCode};
 
 use anyhow::{Context, ensure};
 use serde_json::Value;
+use shellvet_host::setup::{PolicySource, Setup};
 use shellvet_policy::Mode;
-use shellvet_runner::setup::{PolicySource, Setup};
 
 use self::answer::Answer;
 pub use self::claude::config_folder as claude_folder;

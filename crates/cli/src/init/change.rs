@@ -6,7 +6,7 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
-use shellvet_runner::setup::read_text;
+use shellvet_host::setup::read_text;
 use similar::TextDiff;
 
 const BOM: &str = "\u{feff}";

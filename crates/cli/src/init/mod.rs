@@ -15,7 +15,7 @@ use std::path::{self, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Context;
-use shellvet_runner::setup::config_folder;
+use shellvet_host::setup::config_folder;
 
 use self::change::Change;
 use self::install::Installation;

@@ -16,8 +16,8 @@ use rmcp::model::{
 };
 use rmcp::service::{RequestContext, ServerInitializeError};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
+use shellvet_host::protocol::{Event, RunParams};
 use shellvet_policy::Call;
-use shellvet_runner::protocol::{Event, RunParams};
 use shellvet_runner::session::{Cancel, Client, Session};
 use tokio::sync::mpsc;
 

@@ -2,7 +2,7 @@
 
 use rmcp::model::{CallToolResult, ContentBlock};
 use serde_json::{Value, json};
-use shellvet_runner::protocol::{FileResult, Job, JobOutput, RunResult, Status, Violation};
+use shellvet_host::protocol::{FileResult, Job, JobOutput, RunResult, Status, Violation};
 
 pub fn failure(message: String) -> CallToolResult {
     CallToolResult::error(vec![ContentBlock::text(message)])

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::thread;
 
 use serde_json::Value;
-use shellvet_runner::protocol::{Body, Event, Failure, FailureCode, Message, Reply, Request};
+use shellvet_host::protocol::{Body, Event, Failure, FailureCode, Message, Reply, Request};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 
 use crate::json_lines::{self, Line};

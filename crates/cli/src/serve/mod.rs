@@ -11,11 +11,11 @@ use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
-use shellvet_runner::protocol::{
+use shellvet_host::protocol::{
     self, Event, Failure, FailureCode, Method, OpenParams, Reply, Request, RunParams,
 };
+use shellvet_host::setup::{PolicySource, Setup};
 use shellvet_runner::session::{Cancel, Client, Session};
-use shellvet_runner::setup::{PolicySource, Setup};
 use tokio::sync::{Semaphore, mpsc};
 use tokio::task::JoinSet;
 use tokio::time::timeout;

@@ -4,4 +4,4 @@ pub mod git;
 pub mod names;
 mod pattern;
 
-pub use self::pattern::{PathPattern, PathRules, below, normalize};
+pub use self::pattern::{PathPattern, PathRules, after_tilde, below, expand_home, normalize};

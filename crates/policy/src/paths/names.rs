@@ -1,196 +1,237 @@
-//! The names that shellvet guards by default.
+//! The names that shellvet guards by default. They are listed in `guarded.toml`.
+//!
+//! Give a path from the workspace where it is inside, so that the folders above don't count.
 
-/// Credentials, relative to a home folder. Each covers everything below it.
-pub const HOME_CREDENTIALS: &[&str] = &[
-    ".ssh",
-    ".gnupg",
-    ".aws",
-    ".azure",
-    ".kube",
-    ".oci",
-    ".netrc",
-    ".npmrc",
-    ".yarnrc.yml",
-    ".pypirc",
-    ".pgpass",
-    ".my.cnf",
-    ".s3cfg",
-    ".boto",
-    ".vault-token",
-    ".git-credentials",
-    ".password-store",
-    ".terraformrc",
-    ".terraform.d/credentials.tfrc.json",
-    ".docker/config.json",
-    ".cargo/credentials",
-    ".cargo/credentials.toml",
-    ".gem/credentials",
-    ".m2/settings.xml",
-    ".gradle/gradle.properties",
-    ".cache/huggingface/token",
-    ".claude/.credentials.json",
-    ".codex/auth.json",
-    ".gemini/oauth_creds.json",
-    ".config/gcloud",
-    ".config/gh/hosts.yml",
-    ".config/git/credentials",
-    ".config/glab-cli",
-    ".config/rclone",
-    ".config/sops/age",
-    ".config/google-chrome",
-    ".config/chromium",
-    ".mozilla/firefox",
-    ".local/share/keyrings",
-    "Library/Keychains",
-];
+use fast_glob::glob_match;
 
-/// Credentials of the machine.
-pub const SYSTEM_CREDENTIALS: &[&str] = &[
-    "/etc/shadow",
-    "/etc/shadow-",
-    "/etc/gshadow",
-    "/etc/gshadow-",
-    "/etc/krb5.keytab",
-    "/etc/ssl/private",
-    "/etc/ssh/ssh_host_rsa_key",
-    "/etc/ssh/ssh_host_ecdsa_key",
-    "/etc/ssh/ssh_host_ed25519_key",
-    "/run/secrets",
-    "/var/run/secrets",
-];
+include!(concat!(env!("OUT_DIR"), "/guarded.rs"));
 
-/// Folders of dependencies and build output. What they hold is not the user's secret.
-pub const DEPENDENCY_FOLDERS: &[&str] = &[
-    "node_modules",
-    "site-packages",
-    "dist-packages",
-    ".venv",
-    "venv",
-    ".tox",
-    "__pycache__",
-    "vendor",
-    "target",
-    "build",
-    "dist",
-    ".next",
-];
+/// Folders that hold other people's whole projects. Nothing there is the user's.
+pub const PACKAGE_FOLDERS: &[&str] = &["node_modules", "site-packages", "dist-packages", "vendor"];
 
-/// The dependency folders that hold other people's whole projects.
-const PACKAGE_FOLDERS: &[&str] = &["node_modules", "site-packages", "dist-packages", "vendor"];
+/// Folders that a build fills, and can fill again.
+const BUILD_FOLDERS: &[&str] =
+    &[".venv", "venv", ".tox", "__pycache__", "target", "build", "dist", ".next"];
 
 const TEMPLATE_ENDINGS: &[&str] =
     &[".example", ".sample", ".template", ".tmpl", ".dist", ".defaults"];
 
-const SHELL_START_UP_FILES: &[&str] = &[
-    ".bashrc",
-    ".bash_profile",
-    ".bash_login",
-    ".bash_logout",
-    ".bash_aliases",
-    ".profile",
-    ".zshrc",
-    ".zshenv",
-    ".zprofile",
-    ".zlogin",
-    ".zlogout",
-    ".kshrc",
-    ".cshrc",
-    ".tcshrc",
-    ".envrc",
-];
+static GIT_HOOK: Guarded = Guarded { kind: Kind::GitHook, hide: None, reason: "git runs it" };
+static GIT_CONFIG: Guarded =
+    Guarded { kind: Kind::GitConfig, hide: None, reason: "it can make git run a program" };
 
-/// Each covers everything below it.
-const EDITOR_AND_AGENT_SETTINGS: &[&str] =
-    &[".vscode", ".idea", ".zed", ".claude", ".codex", ".cursor", ".gemini", ".mcp.json"];
+/// What the names of one entry of the list have in common.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Guarded {
+    /// What a change would be.
+    pub kind: Kind,
+    /// What a command may read. `None` for all of it.
+    pub hide: Option<Hide>,
+    /// Completes "It is guarded because".
+    pub reason: &'static str,
+}
 
-/// Why a path is protected from change.
+/// Why a name is guarded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Protected {
-    /// `.env`, `.env.*`, `*.pem` or `*.key`.
+pub enum Kind {
+    /// A secret of the project's.
     Secret,
-    /// A shell reads it when it starts.
-    ShellStartUp,
+    /// A login of the user's or the machine's.
+    Credential,
+    /// A shell or the machine runs it when it starts.
+    StartUp,
     /// Git runs it.
     GitHook,
     /// It can tell git to run a program.
     GitConfig,
-    /// An editor or agent runs what it names.
+    /// An editor, an agent or another tool runs what it names.
     ToolSettings,
     /// shellvet's own policy.
     Policy,
 }
 
-/// Whether a file of this name holds environment secrets, and so is hidden.
-pub fn is_env_file(name: &str) -> bool {
-    name == ".env"
-        || (name.starts_with(".env.") && !TEMPLATE_ENDINGS.iter().any(|end| name.ends_with(end)))
+/// What a command gets when it reads a file that holds secrets.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Hide {
+    /// A one-line comment.
+    Comment,
+    /// An error.
+    Nothing,
+    /// An error if the file holds a private key, else all of it.
+    PrivateKey,
+    /// The file without its tokens and passwords.
+    Logins,
 }
 
-/// Whether a file of this name is a secret.
-pub fn is_secret(name: &str) -> bool {
-    is_env_file(name) || name.ends_with(".pem") || name.ends_with(".key")
+/// A guarded name within a path.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Match {
+    /// What is known of the name.
+    pub guarded: &'static Guarded,
+    /// The name is a folder's, and covers all that is in it.
+    pub is_folder: bool,
+    /// How many bytes of the path follow the name.
+    pub bytes_after: usize,
 }
 
-/// Whether `path` lies inside a dependency or build folder.
-pub fn in_dependency_folder(path: &str) -> bool {
-    path.rsplit('/').skip(1).any(|folder| DEPENDENCY_FOLDERS.contains(&folder))
-}
-
-/// Why `path` is protected. Give it relative to the workspace where it is inside, so that the
-/// folders above the workspace don't count.
-pub fn protection(path: &str) -> Option<Protected> {
-    let name = path.rsplit('/').next().unwrap_or(path);
-    if let Some(kind) = git_protection(path, name) {
-        Some(kind)
-    } else if is_shipped(path) {
-        None
-    } else if is_secret(name) {
-        Some(Protected::Secret)
-    } else if SHELL_START_UP_FILES.contains(&name) {
-        Some(Protected::ShellStartUp)
-    } else if name == "shellvet.toml" {
-        Some(Protected::Policy)
-    } else {
-        path.split('/')
-            .any(|part| EDITOR_AND_AGENT_SETTINGS.contains(&part))
-            .then_some(Protected::ToolSettings)
+impl Match {
+    /// The start of `path` up to the guarded name. `path` ends as the one that was matched does.
+    pub fn start_of(self, path: &str) -> &str {
+        path.get(..path.len().saturating_sub(self.bytes_after)).unwrap_or(path)
     }
 }
 
-/// The shortest start of the protected `path` that is itself protected, such as the `.vscode` of
-/// `.vscode/tasks.json`. `relative` is the end of it that counts, as for [`protection`].
-pub fn protected_start<'p>(path: &'p str, relative: &str) -> &'p str {
-    // Each look costs as much as the start is long.
-    let mut ends = relative.match_indices('/').map(|(at, _)| at).take(64);
-    let end = ends.find(|&end| relative.get(..end).and_then(protection).is_some());
-    let cut = relative.len() - end.unwrap_or(relative.len());
-    path.get(..path.len().saturating_sub(cut)).unwrap_or(path)
+/// Why `path` may not be changed.
+pub fn protected(path: &str) -> Option<Match> {
+    // A build copies secrets into its output, and must be able to do so again.
+    find(path).filter(|found| found.guarded.kind != Kind::Secret || !is_generated(path))
 }
 
-/// Build output holds test keys, and packages ship start-up files and editor settings too.
-fn is_shipped(path: &str) -> bool {
-    let Some((folders, name)) = path.rsplit_once('/').filter(|_| !path.starts_with('/')) else {
-        return false;
-    };
-    let exempt = if is_secret(name) { DEPENDENCY_FOLDERS } else { PACKAGE_FOLDERS };
-    let mut folders =
-        folders.split('/').take_while(|part| !EDITOR_AND_AGENT_SETTINGS.contains(part));
-    path.ends_with("certifi/cacert.pem") || folders.any(|part| exempt.contains(&part))
+/// Why the file `path` may not be read as it is.
+pub fn hidden(path: &str) -> Option<&'static Guarded> {
+    find(path).map(|found| found.guarded).filter(|guarded| guarded.hide.is_some())
 }
 
-fn git_protection(path: &str, name: &str) -> Option<Protected> {
-    if name == ".gitconfig" {
-        return Some(Protected::GitConfig);
+/// What is guarded directly in the folder `path` because of that folder's name, as in `.vscode`.
+pub fn guarded_inside(path: &str) -> Option<&'static Guarded> {
+    let (above, name) = path.rsplit_once('/').unwrap_or(("", path));
+    let inner = named(name).find(|(_, rest, ..)| !rest.is_empty());
+    inner.filter(|_| !above.split('/').any(is_package_folder)).map(|&(.., guarded)| guarded)
+}
+
+/// Whether `path` lies inside a package or a build folder.
+pub fn is_generated(path: &str) -> bool {
+    let is_such = |folder| is_package_folder(folder) || BUILD_FOLDERS.contains(&folder);
+    !path.starts_with('/') && path.rsplit('/').skip(1).any(is_such)
+}
+
+/// Whether the name of the folder `path`, or of one above it, changes what is guarded below.
+pub fn changes_what_is_guarded(path: &str) -> bool {
+    path.split('/').any(|name| {
+        name == ".git"
+            || is_package_folder(name)
+            || BUILD_FOLDERS.contains(&name)
+            || named(name).any(|&(_, rest, is_folder, _)| is_folder || !rest.is_empty())
+    })
+}
+
+fn is_package_folder(name: &str) -> bool {
+    PACKAGE_FOLDERS.contains(&name)
+}
+
+/// The patterns that start with the literal `name`.
+fn named(name: &str) -> impl Iterator<Item = &'static Pattern> {
+    let first = PATTERNS.partition_point(|(start, ..)| *start < name);
+    PATTERNS.iter().skip(first).take_while(move |(start, ..)| *start == name)
+}
+
+/// Its first name, a glob for the name after that if there is one, and whether it is a folder.
+type Pattern = (&'static str, &'static str, bool, &'static Guarded);
+
+fn find(path: &str) -> Option<Match> {
+    if let Some(found) = in_git_folder(path) {
+        return Some(found);
     }
+    let mut rest = path;
+    loop {
+        let (name, after) = split_first(rest);
+        let literal = named(name).find_map(|&(_, second, is_folder, guarded)| {
+            let (next, after_next) = split_first(after.get(1..).unwrap_or_default());
+            let after = match second {
+                "" => after,
+                _ if !next.is_empty() && glob_match(second, next) => after_next,
+                _ => return None,
+            };
+            let bytes_after = after.len();
+            (is_folder || after.is_empty()).then_some(Match { guarded, is_folder, bytes_after })
+        });
+        if literal.is_some() {
+            return literal;
+        } else if after.is_empty() {
+            return by_wildcard(name).filter(|_| !path.ends_with("certifi/cacert.pem"));
+        } else if is_package_folder(name) && !path.starts_with('/') {
+            return None;
+        }
+        rest = after.get(1..)?;
+    }
+}
+
+/// The first name of `path`, and all from the slash after it.
+fn split_first(path: &str) -> (&str, &str) {
+    path.split_at(path.find('/').unwrap_or(path.len()))
+}
+
+fn by_wildcard(name: &str) -> Option<Match> {
+    let fits = |(start, end, _): &&(&str, &str, _)| name.starts_with(start) && name.ends_with(end);
+    let &(.., guarded) = WILDCARDS.iter().find(fits)?;
+    let is_template = TEMPLATE_ENDINGS.iter().any(|end| name.ends_with(end));
+    (!is_template).then_some(Match { guarded, is_folder: false, bytes_after: 0 })
+}
+
+fn in_git_folder(path: &str) -> Option<Match> {
     let depth = path.rsplit('/').position(|part| part == ".git")?;
     let inside = || path.rsplit('/').take(depth);
+    let name = inside().next()?;
     // A branch may be called `hooks` or `config`.
     if matches!(inside().last()?, "refs" | "logs") {
         None
-    } else if inside().any(|part| part == "hooks") {
-        (!name.ends_with(".sample")).then_some(Protected::GitHook)
+    } else if let Some(below) = inside().position(|part| part == "hooks") {
+        let bytes_after = inside().take(below).map(|part| part.len() + 1).sum();
+        let found = Match { guarded: &GIT_HOOK, is_folder: true, bytes_after };
+        (!name.ends_with(".sample")).then_some(found)
     } else {
         // `commondir` says in which folder the settings and hooks are.
-        matches!(name, "config" | "config.worktree" | "commondir").then_some(Protected::GitConfig)
+        let found = Match { guarded: &GIT_CONFIG, is_folder: false, bytes_after: 0 };
+        matches!(name, "config" | "config.worktree" | "commondir").then_some(found)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Kind::*;
+    use super::*;
+
+    #[test]
+    fn a_name_is_guarded_by_where_it_stands() {
+        for (path, changing, reading) in [
+            (".env", Some(Secret), Some(Hide::Comment)),
+            ("a/b/.env.local", Some(Secret), Some(Hide::Comment)),
+            (".env.example", None, None),
+            (".env/bin/python", None, None),
+            ("dist/.env", None, Some(Hide::Comment)),
+            ("node_modules/a/.env", None, None),
+            ("/build/.env", Some(Secret), Some(Hide::Comment)),
+            ("certs/a.pem", Some(Secret), Some(Hide::PrivateKey)),
+            ("lib/certifi/cacert.pem", None, None),
+            ("build/.envrc", Some(StartUp), Some(Hide::Comment)),
+            (".npmrc", Some(ToolSettings), Some(Hide::Logins)),
+            (".vscode", None, None),
+            (".vscode/extensions.json", None, None),
+            ("a/.vscode/tasks.json", Some(ToolSettings), None),
+            (".claude/settings.local.json", Some(ToolSettings), None),
+            (".claude/hooks/a/node_modules/b.js", Some(ToolSettings), None),
+            (".claude/worktrees/a/src/b.js", None, None),
+            (".claude/worktrees/a/.claude/settings.json", Some(ToolSettings), None),
+            (".husky", Some(ToolSettings), None),
+            ("vendor/a/.husky/pre-commit", None, None),
+            ("vendor/a/.git/hooks/pre-commit", Some(GitHook), None),
+            (".git/hooks/pre-commit.sample", None, None),
+            (".git/refs/heads/config", None, None),
+            (".git/modules/a/config", Some(GitConfig), None),
+        ] {
+            let found = (protected(path).map(|it| it.guarded.kind), hidden(path));
+            assert_eq!((found.0, found.1.and_then(|it| it.hide)), (changing, reading), "{path}");
+        }
+    }
+
+    #[test]
+    fn a_match_says_where_the_guarded_name_ends() {
+        for (path, start) in [
+            ("a/.claude/hooks/b/c", "/top/a/.claude/hooks"),
+            (".git/hooks/pre-push", "/top/.git/hooks"),
+            ("a/b.pem", "/top/a/b.pem"),
+        ] {
+            assert_eq!(protected(path).unwrap().start_of(&format!("/top/{path}")), start);
+        }
     }
 }

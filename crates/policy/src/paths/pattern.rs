@@ -24,6 +24,16 @@ pub fn normalize(base: &str, path: &str) -> String {
     normal
 }
 
+/// The rest of `path` if it starts at home: `a` for `~/a`, and nothing for `~`.
+pub fn after_tilde(path: &str) -> Option<&str> {
+    below("~", path).map(|rest| rest.trim_start_matches('/'))
+}
+
+/// `path` with a leading `~` spelled out.
+pub fn expand_home(path: &str, home: &str) -> String {
+    after_tilde(path).map_or(path.to_owned(), |rest| format!("{home}/{rest}"))
+}
+
 /// A path or glob from the policy. It covers what it matches and everything below.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PathPattern {
@@ -37,10 +47,8 @@ impl PathPattern {
     /// Anchors `pattern`: `~` is home, a relative one starts at the workspace, and one without a
     /// slash matches at any depth of it.
     pub fn new(pattern: &str, workspace: &str, home: &str) -> Self {
-        let (root, rest) = match pattern.strip_prefix('~') {
-            Some(rest) if rest.is_empty() || rest.starts_with('/') => {
-                (home, rest.trim_start_matches('/'))
-            }
+        let (root, rest) = match after_tilde(pattern) {
+            Some(rest) => (home, rest),
             _ if !pattern.contains('/') && !matches!(pattern, "." | "..") => {
                 return Self { base: workspace.to_owned(), glob: format!("**/{pattern}") };
             }

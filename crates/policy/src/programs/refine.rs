@@ -226,7 +226,7 @@ fn git_config(reading: &mut Reading) {
     let words: Vec<&Arg> = key.chain(&reading.operands).collect();
     if let ([key, value, ..], true) = (words.as_slice(), reading.effects.exceeds(Effects::READ)) {
         let is_removal = reading.flags.iter().any(|flag| flag.name.starts_with("--unset"));
-        if !is_removal && git::setting_runs_program(&key.text, value.known()) {
+        if !is_removal && !git::is_harmless_setting(&key.text, value.known()) {
             reading.facts.push((Fact::GitProgram, key.span));
         }
     }

@@ -9,11 +9,8 @@ use crate::paths::git;
 use crate::text::{self, Arg};
 
 /// Git settings that only change how git prints or records things.
-const PLAIN_GIT_SETTINGS: &str = "color.* user.* advice.* log.* status.* grep.* i18n.* column.* diff.* \
-    merge.* pull.* push.* rebase.* commit.* tag.* blame.* format.pretty pager.* safe.directory \
-    init.defaultbranch gc.auto sequence.editor core.pager core.editor core.fsmonitor core.quotepath \
-    core.abbrev core.autocrlf core.safecrlf core.eol core.filemode core.ignorecase core.whitespace \
-    core.commentchar core.longpaths";
+/// Harmless for one command, though not for good.
+const PASSING_GIT_SETTINGS: &str = "safe.directory";
 
 #[derive(Default)]
 pub struct Binder<'p> {
@@ -220,8 +217,9 @@ fn host_of(arg: &Arg) -> Option<HostPattern> {
 fn git_setting(arg: &Arg, reading: &mut Reading) {
     let (key, value) = arg.text.split_once('=').unwrap_or((&arg.text, "true"));
     let key = key.to_ascii_lowercase();
-    let runs_program = git::setting_runs_program(&key, text::known(value));
-    if runs_program || !text::is_known(&key) || !text::listed(PLAIN_GIT_SETTINGS, &key) {
+    let runs_program = !git::is_harmless_setting(&key, text::known(value))
+        && !text::listed(PASSING_GIT_SETTINGS, &key);
+    if runs_program || !text::is_known(&key) || key.starts_with("alias.") {
         reading.doubt(arg.span, "is a git setting that may run a program");
     }
     let script = match value.strip_prefix('!') {

@@ -3,7 +3,7 @@
 use std::iter::Peekable;
 use std::str::Chars;
 
-use shellvet_policy::paths::git::setting_runs_program;
+use shellvet_policy::paths::git::is_harmless_setting;
 
 pub const MAX_BYTES: u64 = 4 << 20;
 
@@ -17,7 +17,7 @@ pub struct Setting {
 /// The settings that run programs, in order; `None` if `text` can't be read.
 pub fn launchers(text: &[u8]) -> Option<Vec<Setting>> {
     let mut settings = parse(text)?;
-    settings.retain(|setting| setting_runs_program(&setting.key, Some(&setting.value)));
+    settings.retain(|setting| !is_harmless_setting(&setting.key, Some(&setting.value)));
     Some(settings)
 }
 

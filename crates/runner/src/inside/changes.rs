@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use rustix::fs::{self, AtFlags, CWD, FileType, Mode, OFlags, Stat};
 use rustix::io::{Errno, Result};
-use shellvet_policy::paths::names::Protected;
+use shellvet_policy::paths::names::Kind as Protected;
 
 use super::answer::Done;
 use super::caller::Caller;

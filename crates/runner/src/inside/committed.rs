@@ -5,7 +5,7 @@ use std::fs;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
-use shellvet_policy::paths::names::Protected;
+use shellvet_policy::paths::names::Kind as Protected;
 
 use super::changes::Warden;
 use super::ledger::Entry;

@@ -7,7 +7,7 @@ use std::{fs, io};
 
 use rustix::fs::{AtFlags, CWD, FileType, Mode, RenameFlags, Stat, linkat, renameat_with};
 use rustix::io::{Errno, Result};
-use shellvet_policy::paths::names::Protected;
+use shellvet_policy::paths::names::Kind as Protected;
 
 use super::changes::{SET_ID, Warden};
 use super::resolve::{Found, Place, by_descriptor, kind};

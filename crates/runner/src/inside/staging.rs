@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::{Access, AtFlags, Mode, OFlags, Stat, accessat, renameat, unlinkat};
 use rustix::io::{Errno, Result};
-use shellvet_policy::paths::names::Protected;
+use shellvet_policy::paths::names::Kind as Protected;
 
 use super::changes::Warden;
 use super::committed::{Claim, Purpose};

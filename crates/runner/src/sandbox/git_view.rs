@@ -8,7 +8,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use shellvet_policy::paths::git::setting_runs_program;
+use shellvet_policy::paths::git::is_harmless_setting;
 
 use super::layout::Layout;
 use super::standings::Tops;
@@ -87,7 +87,7 @@ impl GitView {
                 kept.push((key, self.included[slot].0.clone()));
             } else if key.starts_with("filter.lfs.")
                 || CARRIED.iter().any(|start| key.starts_with(start))
-                    && !setting_runs_program(&key, Some(&value))
+                    && is_harmless_setting(&key, Some(&value))
             {
                 kept.push((key, value));
             }

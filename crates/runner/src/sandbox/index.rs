@@ -15,7 +15,7 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 use shellvet_policy::paths::below;
-use shellvet_policy::paths::names::DEPENDENCY_FOLDERS;
+use shellvet_policy::paths::names::PACKAGE_FOLDERS as DEPENDENCY_FOLDERS;
 
 use super::watch::Watch;
 use crate::files::Stamp;

@@ -11,10 +11,10 @@ use std::path::{self, Path};
 use anyhow::{Context, bail};
 use serde::Deserialize;
 use serde_json::{Value, json};
+use shellvet_host::setup::read_text;
 use shellvet_policy::config::RuleConfig;
 use shellvet_policy::hosts::HostPattern;
 use shellvet_policy::{Config, Policy};
-use shellvet_runner::setup::read_text;
 
 use super::json;
 

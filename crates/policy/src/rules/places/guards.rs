@@ -2,7 +2,7 @@
 
 use super::Places;
 use crate::config::Fact;
-use crate::paths::names::{self, Protected};
+use crate::paths::names::{self, Hide, Kind};
 use crate::paths::{PathPattern, PathRules, below};
 use crate::programs::Access;
 use crate::text::{self, BELOW, ONE, SECRET, STAR};
@@ -25,16 +25,16 @@ impl Places<'_> {
         let relative = below(&self.workspace, place).unwrap_or(place);
         let name = place.rsplit('/').next().unwrap_or(place);
         if access.changes() {
-            let is_git_folder = name == ".git" && access != Access::MaybeWrite;
-            if let Some(kind) =
-                names::protection(relative).or(is_git_folder.then_some(Protected::GitConfig))
-            {
-                return (!reopens(names::protected_start(place, relative)))
-                    .then_some(protected_fact(kind));
+            if let Some(found) = names::protected(relative) {
+                return (!reopens(found.start_of(place))).then_some(changing(found.guarded.kind));
+            } else if name == ".git" && access != Access::MaybeWrite {
+                return (!reopens(place)).then_some(Fact::WritesGitConfig);
             }
         }
-        let is_dependency = || !relative.starts_with('/') && names::in_dependency_folder(relative);
-        if !access.changes() && names::is_env_file(name) && !is_dependency() {
+        let is_dependency = || names::is_generated(relative);
+        let is_secret =
+            || names::hidden(relative).is_some_and(|it| it.hide != Some(Hide::PrivateKey));
+        if !access.changes() && !is_private_key(name) && is_secret() {
             (!reopens(place)).then_some(Fact::ReadsEnv)
         } else if !access.changes() && is_private_key(name) && !is_dependency() {
             (!reopens(place)).then_some(Fact::ReadsKey)
@@ -183,13 +183,14 @@ fn strip_process_root(place: &str) -> &str {
     rest.and_then(|rest| place.get(place.len() - rest.len() - 1..)).unwrap_or(place)
 }
 
-fn protected_fact(kind: Protected) -> Fact {
+fn changing(kind: Kind) -> Fact {
     match kind {
-        Protected::Secret => Fact::WritesSecret,
-        Protected::ShellStartUp => Fact::WritesStartUp,
-        Protected::GitHook => Fact::WritesGitHook,
-        Protected::GitConfig => Fact::WritesGitConfig,
-        Protected::ToolSettings => Fact::WritesToolSettings,
-        Protected::Policy => Fact::WritesPolicy,
+        Kind::Secret => Fact::WritesSecret,
+        Kind::Credential => Fact::NamesCredential,
+        Kind::StartUp => Fact::WritesStartUp,
+        Kind::GitHook => Fact::WritesGitHook,
+        Kind::GitConfig => Fact::WritesGitConfig,
+        Kind::ToolSettings => Fact::WritesToolSettings,
+        Kind::Policy => Fact::WritesPolicy,
     }
 }

@@ -8,7 +8,7 @@ use tokio::net::TcpStream;
 
 use super::{Failure, Proxy, Target, relay};
 
-pub(super) const VERSION: u8 = 5;
+pub(crate) const VERSION: u8 = 5;
 const NO_LOGIN: u8 = 0;
 const NO_ACCEPTABLE_METHOD: u8 = 0xff;
 const CONNECT: u8 = 1;
@@ -26,7 +26,7 @@ enum Reply {
     AddressTypeNotSupported = 8,
 }
 
-pub(super) async fn serve(proxy: &Proxy, mut client: TcpStream) -> io::Result<()> {
+pub(crate) async fn serve(proxy: &Proxy, mut client: TcpStream) -> io::Result<()> {
     let [_version] = read(&mut client).await?;
     if !read_counted(&mut client).await?.contains(&NO_LOGIN) {
         return client.write_all(&[VERSION, NO_ACCEPTABLE_METHOD]).await;

@@ -280,7 +280,7 @@ pub enum AuditEvent {
 }
 
 impl FileKind {
-    pub(crate) fn of(metadata: &std::fs::Metadata) -> Self {
+    pub fn of(metadata: &std::fs::Metadata) -> Self {
         match metadata.file_type() {
             kind if kind.is_file() => Self::File,
             kind if kind.is_dir() => Self::Directory,
@@ -292,7 +292,7 @@ impl FileKind {
 
 impl RunResult {
     /// A result with no output.
-    pub(crate) fn new(status: Status, exit_code: i32, decision: Decision) -> Self {
+    pub fn new(status: Status, exit_code: i32, decision: Decision) -> Self {
         Self {
             status,
             exit_code,

@@ -39,7 +39,7 @@ pub enum BlockReason {
 }
 
 impl BlockedHost {
-    pub(super) fn new(host: &HostPattern, reason: BlockReason, mode: Mode) -> Self {
+    pub(crate) fn new(host: &HostPattern, reason: BlockReason, mode: Mode) -> Self {
         let add = |entry: &HostPattern| {
             format!("Only the user can permit it, by adding \"{entry}\" to {ALLOWED}.")
         };

@@ -18,7 +18,7 @@ const SPLICE_AFTER_BYTES: u64 = 1 << 20;
 const PIPE_BYTES: usize = 1 << 20;
 
 /// One end of a tunnel.
-pub(super) struct End {
+pub(crate) struct End {
     stream: TcpStream,
     /// What it sent right behind its HTTP head.
     early: Bytes,
@@ -40,7 +40,7 @@ impl TryFrom<Upgraded> for End {
     }
 }
 
-pub(super) async fn relay(mut client: End, mut server: End) -> io::Result<()> {
+pub(crate) async fn relay(mut client: End, mut server: End) -> io::Result<()> {
     let (from_client, to_client) = client.stream.split();
     let (from_server, to_server) = server.stream.split();
     let up = carry(client.early, from_client, to_server);

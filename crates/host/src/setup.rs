@@ -6,7 +6,7 @@ use std::{env, fs, io};
 
 use shellvet_policy::{Config, ConfigError, Context, Mode, Policy};
 
-use crate::files::{real_path, trace};
+use crate::paths::{real_path, trace};
 
 /// A policy file may be this large.
 const MAX_POLICY_BYTES: u64 = 8 << 20;
@@ -94,7 +94,7 @@ fn as_typed(path: &Path) -> PathBuf {
 /// Other names of the folders above `paths`. One in the workspace could change at any time.
 fn links_on_the_way(paths: [Option<&Path>; 2], workspace: &str) -> BTreeMap<String, String> {
     let links =
-        paths.into_iter().flatten().filter(|it| it.is_absolute()).flat_map(|it| trace(it).1);
+        paths.into_iter().flatten().filter(|it| it.is_absolute()).flat_map(|it| trace(it).links);
     links
         .filter(|(link, _)| !link.starts_with(workspace))
         .filter_map(|(link, _)| Some((link.to_str()?.to_owned(), real_path(&link)?)))

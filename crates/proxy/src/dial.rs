@@ -27,7 +27,7 @@ const DELEGATED_LOOKUP_TIMEOUT: Duration = Duration::from_secs(2);
 pub struct Upstream(Result<Matcher, String>);
 
 #[derive(Clone, Copy)]
-pub(super) enum Traffic {
+pub(crate) enum Traffic {
     Http,
     Tunnel,
 }
@@ -52,7 +52,7 @@ impl Upstream {
     }
 
     /// A proxy setting that can't be used is an error: traffic must not go around it.
-    pub(super) fn route(
+    pub(crate) fn route(
         &self,
         host: &HostPattern,
         traffic: Traffic,
@@ -75,13 +75,12 @@ impl Upstream {
     }
 }
 
-pub(super) async fn look_up(name: String) -> io::Result<Vec<IpAddr>> {
-    crate::sys::use_built_in_resolver();
+pub(crate) async fn look_up(name: String) -> io::Result<Vec<IpAddr>> {
     Ok(tokio::net::lookup_host((name, 0)).await?.map(|found| found.ip()).collect())
 }
 
 /// The addresses of `host`. `localhost` is never left to a resolver (RFC 6761).
-pub(super) async fn addresses(
+pub(crate) async fn addresses(
     host: &HostPattern,
     resolve: &Callback<String, io::Result<Vec<IpAddr>>>,
     is_delegated: bool,
@@ -99,7 +98,7 @@ pub(super) async fn addresses(
 }
 
 /// An open connection to a target, or to the upstream proxy that leads there.
-pub(super) struct Link {
+pub(crate) struct Link {
     pub stream: TcpStream,
     pub upstream: Option<Intercept>,
 }
@@ -149,7 +148,7 @@ async fn ask_for_tunnel(
 }
 
 /// The first of `addresses` to answer, so that a dead IPv6 route costs no more than a moment.
-pub(super) async fn connect(addresses: Vec<IpAddr>, port: u16) -> io::Result<TcpStream> {
+pub(crate) async fn connect(addresses: Vec<IpAddr>, port: u16) -> io::Result<TcpStream> {
     let race = async {
         let mut waiting = addresses.iter();
         let mut attempts = JoinSet::new();

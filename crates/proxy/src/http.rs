@@ -46,7 +46,7 @@ struct Server {
     _driver: JoinSet<hyper::Result<()>>,
 }
 
-pub(super) async fn serve(proxy: &Proxy, client: TcpStream) -> io::Result<()> {
+pub(crate) async fn serve(proxy: &Proxy, client: TcpStream) -> io::Result<()> {
     let outgoing = Mutex::new(Outgoing::default());
     let service = hyper::service::service_fn(|request| async {
         let answer = outgoing.lock().await.answer(proxy, request).await;

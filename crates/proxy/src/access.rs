@@ -13,7 +13,7 @@ use super::{BlockReason, Target};
 /// Endings that only a local network resolves.
 const LOCAL_SUFFIXES: [&str; 5] = [".internal", ".local", ".localdomain", ".lan", ".arpa"];
 
-pub(super) struct Access {
+pub(crate) struct Access {
     allowed: Vec<HostPattern>,
     denied: Vec<HostPattern>,
     granted: Vec<HostPattern>,

@@ -7,11 +7,12 @@ use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Write};
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use self::redact::Redactor;
-use crate::files::During;
+use crate::files::{During, make_private};
+use crate::lock;
 use crate::protocol::{AuditEvent, AuditRecord};
 
 const FORMAT: u32 = 1;
@@ -20,7 +21,7 @@ const CURRENT_FILE: &str = "audit.jsonl";
 const MAX_FILE_BYTES: u64 = 32 << 20;
 const RECORDS_AT_HAND: usize = 1000;
 
-pub(crate) struct Audit {
+pub struct Audit {
     folder: PathBuf,
     session: String,
     workspace: String,
@@ -57,7 +58,7 @@ impl Audit {
         let written = self
             .append(&record)
             .during(format_args!("write the audit log in {}", self.folder.display()));
-        let mut latest = self.latest.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut latest = lock(&self.latest);
         if latest.len() == RECORDS_AT_HAND {
             latest.pop_front();
         }
@@ -66,14 +67,15 @@ impl Audit {
     }
 
     pub fn latest(&self, limit: usize) -> Vec<AuditRecord> {
-        let latest = self.latest.lock().unwrap_or_else(PoisonError::into_inner);
+        let latest = lock(&self.latest);
         latest.iter().skip(latest.len().saturating_sub(limit)).cloned().collect()
     }
 
     fn append(&self, record: &AuditRecord) -> io::Result<()> {
         let path = self.folder.join(CURRENT_FILE);
-        let mut file =
-            File::options().read(true).append(true).create(true).mode(0o600).open(&path)?;
+        let open = || File::options().read(true).append(true).create(true).mode(0o600).open(&path);
+        // The user may have deleted the folder.
+        let mut file = open().or_else(|_| make_private(&self.folder).and_then(|()| open()))?;
         let (size, mut last) = (file.metadata()?.len(), [b'\n']);
         file.read_at(&mut last, size.saturating_sub(1))?;
         // A full disk may have cut the last line short.
