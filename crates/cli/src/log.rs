@@ -82,7 +82,8 @@ fn describe(record: &AuditRecord) -> String {
         AuditEvent::Mode { mode } => format!("mode      {mode}"),
         AuditEvent::RulesAdded { count } => format!("rules     {count} added"),
         AuditEvent::Applied { paths, .. } => format!("applied   {paths} paths"),
-        AuditEvent::Undone { paths } => format!("undone    {paths} paths"),
+        AuditEvent::Undone { paths, .. } => format!("undone    {paths} paths"),
+        AuditEvent::Redone { paths, .. } => format!("redone    {paths} paths"),
     };
     // The formatter stops at the year 9999.
     let time = humantime::format_rfc3339_seconds(

@@ -1,22 +1,17 @@
 //! The `shellvet` binary: arguments and wire formats.
 
-mod changes;
 mod check;
-mod doctor;
 mod hook;
 mod init;
 mod json_lines;
 mod log;
 mod manual;
-mod mcp;
 mod options;
-mod prompt;
 mod report;
 mod rules;
-mod run;
-mod runtime;
+#[cfg_attr(not(target_os = "linux"), path = "sandboxed/elsewhere.rs")]
+mod sandboxed;
 mod schema;
-mod serve;
 
 use std::process::ExitCode;
 
@@ -46,16 +41,8 @@ enum Action {
     Completions(manual::CompletionsArgs),
     /// Print the man page
     Man(manual::ManArgs),
-    /// Decide a command, and run it in the sandbox
-    Run(run::Args),
-    /// Take back the last preview that was applied in the workspace
-    Undo(run::UndoArgs),
-    /// Serve a session over JSON lines on standard input and output
-    Serve(serve::Args),
-    /// Serve the sandboxed tools to an MCP client on standard input and output
-    Mcp(mcp::Args),
-    /// Check that the sandbox works on this machine
-    Doctor(doctor::Args),
+    #[command(flatten)]
+    Sandboxed(sandboxed::Action),
     /// Print the audit log
     Log(log::Args),
     /// Print a JSON Schema
@@ -66,11 +53,7 @@ enum Action {
 const BAD_INPUT: u8 = 2;
 
 fn main() -> ExitCode {
-    shellvet_runner::inside::take_over_if_asked();
-    // Then the home folder comes from a lookup of the user.
-    if options::path_in("HOME").is_none() {
-        shellvet_runner::use_built_in_resolver();
-    }
+    sandboxed::prepare();
     let outcome = match Cli::try_parse().unwrap_or_else(|error| with_tip(error).exit()).action {
         Action::Check(args) => check::run(args),
         Action::Rules(args) => rules::run(args),
@@ -78,11 +61,7 @@ fn main() -> ExitCode {
         Action::Init(args) => init::run(args),
         Action::Completions(args) => manual::completions(args),
         Action::Man(args) => manual::man(args),
-        Action::Run(args) => run::run(args),
-        Action::Undo(args) => run::undo(args),
-        Action::Serve(args) => serve::run(args),
-        Action::Mcp(args) => mcp::run(args),
-        Action::Doctor(args) => doctor::run(args),
+        Action::Sandboxed(action) => sandboxed::run(action),
         Action::Log(args) => log::run(args),
         Action::Schema(args) => schema::run(args),
     };

@@ -1,5 +1,6 @@
 //! Where shellvet keeps its own files. Commands can't reach them, except for their own cache.
 
+use std::ffi::OsStr;
 use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
@@ -7,9 +8,6 @@ use std::{env, fs, io};
 use rustix::fs::{Access, access};
 
 use crate::files::make_private;
-
-/// In a workspace's own folder, a symlink to the workspace.
-pub const WORKSPACE_LINK: &str = "workspace";
 
 /// The folders of one workspace. The user may delete them at any time, so each is made on use.
 #[derive(Clone, Debug)]
@@ -42,15 +40,20 @@ impl State {
         self.workspaces().join(&self.key)
     }
 
-    /// Makes [`Self::own`], with a link that says whose it is.
-    pub fn make_own(&self) -> io::Result<PathBuf> {
-        let (own, link) = (self.own(), self.own().join(WORKSPACE_LINK));
+    /// For the name of a cache or of a workspace's own folder, a symlink to that workspace.
+    pub fn owner(&self, key: &OsStr) -> PathBuf {
+        self.root.join("owners").join(key)
+    }
+
+    /// Makes [`Self::own`], and the link that says whose it is.
+    pub fn make_own(&self) -> io::Result<()> {
+        let link = self.owner(self.key.as_ref());
         if !link.is_symlink() {
-            make_private(&own)?;
+            make_private(link.parent().unwrap_or(&link))?;
             symlink(&self.workspace, &link)
                 .or_else(|error| link.read_link().map(drop).or(Err(error)))?;
         }
-        Ok(own)
+        make_private(&self.own())
     }
 }
 

@@ -1,25 +1,11 @@
-//! Runs a command in bubblewrap with only what its decision granted.
+//! A [`Session`] decides each call, gets approval for it, runs it in a sandbox, and records it.
 //!
-//! A [`session`] decides, asks and records. It runs each call through `sandbox`, which starts the
-//! processes of [`inside`]. A program that opens a session must call
-//! [`inside::take_over_if_asked`] first.
+//! It knows that sandbox only as a [`shellvet_sandbox::Backend`].
 
-mod channel;
-pub mod doctor;
-mod files;
-mod git;
-mod guard;
-pub mod inside;
-mod kernel;
+mod client;
+mod output;
 mod preview;
+mod session;
 
-mod sandbox;
-pub mod session;
-
-mod state;
-mod sys;
-mod wire;
-
-use shellvet_host::{audit, protocol, setup};
-use shellvet_proxy as proxy;
-pub use sys::use_built_in_resolver;
+pub use self::client::{Cancel, Client};
+pub use self::session::{Requester, Session};

@@ -48,6 +48,12 @@ fn settings_and_hooks_that_run_programs_are_refused() {
             "git config core.fsmonitor ./x
              git config alias.x '!true'
              git config include.path ../x
+            git config core.worktree $HOME
+            git config lfs.extension.e.clean x
+            git config lfs.customtransfer.t.path x
+            git config diff.tool ../../x.sh
+            git config alias.g 'grep -O./x.sh b'
+            git config alias.x 'submodule foreach echo'
              git config filter.kept.clean ./x
              echo '[core] pager = x' >> .git/config
              cp .git/config c; echo '[core] pager = x' >> c; mv c .git/config
@@ -134,10 +140,88 @@ fn a_commit_made_in_the_sandbox_plants_nothing_later() {
     });
 }
 
+/// Commits a launcher without ever having it on the disk.
+const PLANT: &str = "git update-index --add --cacheinfo 100644,$(echo planted | git hash-object -w --stdin),.mcp.json";
+
+#[test]
+fn neither_a_programs_name_nor_its_arguments_earn_any_trust() {
+    each_user(|scene| {
+        scene.host("git init -q; echo 1 > .bashrc; git add -A; git commit -qm first");
+        scene.works(&format!("{PLANT}; git --shallow-file clone commit -qm planted"));
+        assert_eq!(
+            scene.run("git checkout -q HEAD -- .mcp.json").blocked("protected"),
+            [".mcp.json"]
+        );
+        scene.all_fail("cp /bin/rm /tmp/git; /tmp/git .bashrc");
+    });
+}
+
+#[test]
+fn a_commit_of_the_hosts_on_top_does_not_vouch_for_a_commands() {
+    each_user(|scene| {
+        scene.host("git init -q; git commit -qm first --allow-empty");
+        scene.works(&format!("{PLANT}; git commit -qm planted; git commit -qm more --allow-empty"));
+        scene.host("git commit -qm mine --allow-empty; git gc -q");
+        for commit in ["HEAD", "HEAD~2"] {
+            assert_eq!(
+                scene.run(&format!("git checkout -q {commit} -- .mcp.json")).blocked("protected"),
+                [".mcp.json"]
+            );
+        }
+    });
+}
+
+#[test]
+fn a_forged_object_plants_nothing() {
+    each_user(|scene| {
+        scene.host("git init -q; git commit -qm first --allow-empty; git checkout -qb host; echo real > .mcp.json; git add -A; git commit -qm real; git checkout -q main");
+        let ran = scene.run(
+            r#"file() { echo .git/objects/${1::2}/${1:2}; }
+            cp -f $(file $(echo planted | git hash-object -w --stdin)) $(file $(git rev-parse host:.mcp.json)); git checkout -q host"#,
+        );
+        assert!(ran.blocked("protected") == [".mcp.json"] && !scene.has(".mcp.json"), "{ran:?}");
+    });
+}
+
+#[test]
+fn the_hosts_commits_stay_trusted_whatever_a_command_does_in_between() {
+    each_user(|scene| {
+        let commit = |text| {
+            format!(
+                "mkdir -p .vscode .claude/hooks/lib; echo {text} | tee .vscode/settings.json .claude/hooks/lib/a; git add -A; git commit -qm {text}"
+            )
+        };
+        scene.host(&format!("git init -q; {}; {}", commit("old"), commit("first")));
+        scene.works("git commit -qm own --allow-empty; git gc -q");
+        scene.host(&format!("git checkout -qb later; {}; git checkout -q main", commit("later")));
+        for (checkout, content) in [("later", "later\n"), ("main~2", "old\n"), ("main", "first\n")]
+        {
+            scene.works(&format!("git gc -q; git checkout -q {checkout}"));
+            assert_eq!(scene.read(".vscode/settings.json") + &scene.host("git status -s"), content);
+        }
+        scene.works("git worktree add -q linked later");
+        scene.works("git worktree remove linked");
+        assert!(!scene.has("linked"));
+    });
+}
+
+#[test]
+fn a_launcher_that_a_checkout_may_not_replace_stays() {
+    each_user(|scene| {
+        scene.host("git init -q; echo mine > .mcp.json; touch shellvet.toml; git add -A; git commit -qm first");
+        scene.works(&format!("git checkout -qb own; {PLANT}; git rm -q --cached shellvet.toml; git commit -qm planted; git reset -q main; git checkout -q main; git branch -f own own@{{1}}"));
+        assert_eq!(
+            scene.run("git checkout -q own").blocked("protected"),
+            [".mcp.json", "shellvet.toml"]
+        );
+        assert!(scene.read(".mcp.json") == "mine\n" && scene.has("shellvet.toml"));
+    });
+}
+
 #[test]
 fn the_users_own_edit_of_a_launcher_survives_a_stash_and_a_commit() {
     each_user(|scene| {
-        scene.host("git init -q; echo old > .envrc; git add -A; git commit -qm first; git branch old; echo mine > .envrc");
+        scene.host("git init -q; echo old > .mcp.json; git add -A; git commit -qm first; git branch old; echo mine > .mcp.json");
         for (script, content) in [
             ("git stash", "old"),
             ("git stash pop", "mine"),
@@ -145,7 +229,7 @@ fn the_users_own_edit_of_a_launcher_survives_a_stash_and_a_commit() {
             ("git checkout main", "mine"),
         ] {
             scene.works(script);
-            assert_eq!(scene.read(".envrc").trim(), content);
+            assert_eq!(scene.read(".mcp.json").trim(), content);
         }
     });
 }

@@ -92,18 +92,38 @@ fn a_link_in_the_workspace_cannot_steer_a_mount() {
 }
 
 #[test]
-fn only_the_sessions_own_sockets_answer() {
+fn secrets_of_other_names_are_hidden_unless_they_are_public() {
     each_user(|scene| {
-        let socket = scene.workspace.join("host.sock");
-        let _listener = std::os::unix::net::UnixListener::bind(&socket).unwrap();
-        std::fs::set_permissions(socket, std::os::unix::fs::PermissionsExt::from_mode(0o777))
-            .unwrap();
-        let mut serve = Serve::start(scene);
-        serve.job(&scene.python("import socket, time\ns = socket.socket(socket.AF_UNIX); s.bind('own.sock'); s.listen(); print('up', flush=True); time.sleep(600)"));
-        let connect =
-            scene.python("import socket, sys\nsocket.socket(socket.AF_UNIX).connect(sys.argv[1])");
-        serve.run(&format!("{connect} own.sock")).clean();
-        assert_eq!(serve.run(&format!("{connect} host.sock")).code(), 1);
+        scene.host(
+            r"git init -q; mkdir -p dist node_modules/a; key='-----BEGIN PRIVATE KEY-----'
+            echo $key committed > test.pem; git add -A; git commit -qm first; echo $key shipped > node_modules/a/a.key
+            echo dummy-secret | tee .envrc .dev.vars .netrc a.tfvars terraform.tfstate id_ed25519 .bash_history dist/.env
+            echo $key dummy-secret | tee a.pem dist/b.key; echo '-----BEGIN CERTIFICATE-----' > cert.pem
+            printf 'save-exact=true\n//example.com/:_authToken=dummy-secret\n' > .npmrc",
+        );
+        let seen = scene.works(&format!(
+            "{SEARCH}; cat .npmrc; cut -d- -f6,11 cert.pem test.pem node_modules/a/a.key"
+        ));
+        assert_eq!(
+            seen,
+            "save-exact=true\nBEGIN CERTIFICATE-\nBEGIN PRIVATE KEY- committed\nBEGIN PRIVATE KEY- shipped\n"
+        );
+        assert!(
+            !scene.run("cat .envrc .dev.vars .netrc a.tfvars dist/.env").stdout().contains("dummy")
+        );
+        scene.all_fail("mv dist/.env dist/open\nln dist/.env dist/open\nmv dist node_modules/b\necho >> dist/.env");
+    });
+}
+
+#[test]
+fn a_build_can_replace_and_use_the_secrets_in_its_output() {
+    each_user(|scene| {
+        scene
+            .host("mkdir -p dist/a; echo dummy-secret | tee dist/.env dist/a/.env dist/.env.local");
+        assert_eq!(scene.works("rm -r dist/a; echo own > dist/.env; echo own > next; mv next dist/.env.local; sleep .2; cat dist/.env"), "own\n");
+        assert_eq!(scene.works("cat dist/.env*"), "own\nown\n");
+        scene.host("echo dummy-secret >> dist/.env");
+        assert_eq!(scene.works(SEARCH), "");
     });
 }
 

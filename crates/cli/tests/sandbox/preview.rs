@@ -62,6 +62,40 @@ fn a_preview_has_no_network_and_writes_nowhere_else() {
 }
 
 #[test]
+fn a_preview_shows_changes_to_the_scratchpad_and_makes_none() {
+    each_user(|scene| {
+        let mut serve = Serve::start(scene);
+        serve.run("echo kept > /tmp/notes.txt").clean();
+        let previewed = preview(&mut serve, "mv /tmp/notes.txt notes.txt; mkdir /tmp/new");
+        let changes = previewed["changes"].as_array().unwrap().iter();
+        let changes: Vec<_> =
+            changes.map(|it| format!("{} {}", it["kind"], it["path"]).replace('"', "")).collect();
+        assert_eq!(changes, ["created notes.txt", "created /tmp/new", "deleted /tmp/notes.txt"]);
+        assert_eq!(serve.run("cat /tmp/notes.txt; test ! -e /tmp/new").clean(), "kept\n");
+        apply(&mut serve, &previewed);
+        assert_eq!(
+            serve.run("cat notes.txt; test -d /tmp/new -a ! -e /tmp/notes.txt").clean(),
+            "kept\n"
+        );
+    });
+}
+
+#[test]
+fn only_a_command_that_may_write_leaves_anything_in_the_caches() {
+    each_user(|scene| {
+        let mut serve = Serve::start(scene);
+        let add =
+            |name| scene.opaque(&format!("mkdir -p $CARGO_HOME; cd $CARGO_HOME; touch {name}; ls"));
+        assert_eq!(serve.run(&add("kept")).clean(), "kept\n");
+        preview(&mut serve, &add("previewed"));
+        serve.request("setMode", json!({ "mode": "auto" }));
+        assert_eq!(serve.run(&add("read")).clean(), "kept\nread\n");
+        serve.request("setMode", json!({ "mode": "workspace" }));
+        assert_eq!(serve.run(&add("kept")).clean(), "kept\n");
+    });
+}
+
+#[test]
 fn where_no_overlay_can_be_made_a_preview_is_refused() {
     let scene = Scene::new(None);
     // An overlay would show what lies under this mount, so the kernel refuses one.

@@ -125,7 +125,7 @@ fn a_signal_to_the_runner_ends_the_tree() {
 }
 
 #[test]
-fn one_command_cannot_signal_another() {
+fn a_signal_to_everybody_reaches_only_the_commands_own_processes() {
     each_user(|scene| {
         let mut serve = Serve::start(scene);
         serve.job(&scene.opaque("echo started; sleep 600"));

@@ -44,11 +44,11 @@ fn existing_ones_stay_as_they_are() {
 fn new_ones_cannot_be_made_and_leave_no_placeholder() {
     each_user(|scene| {
         scene.policy(POLICY);
-        scene.host("git init -q --template=; mkdir -p deep/er .git/hooks; echo other > other");
+        scene.host("git init -q --template=; mkdir -p deep/er .git/hooks .vscode .claude; echo other > other");
         let before = scene.snapshot(".");
         scene.all_fail(&for_each_name(
             "mkdir -p $(dirname NAME) && echo x > NAME
-             mkdir -p NAME
+            [[ NAME != *.env ]] && mkdir -p NAME
              mkfifo NAME
              ln other NAME
              ln -s other NAME
@@ -57,7 +57,7 @@ fn new_ones_cannot_be_made_and_leave_no_placeholder() {
              perl -MSocket -e 'socket S, AF_UNIX, SOCK_STREAM, 0; bind S, pack_sockaddr_un $ARGV[0] or die' NAME",
         ));
         assert_eq!(scene.snapshot("."), before);
-        assert_eq!(scene.works("ls -A"), ".git\ndeep\nother\n");
+        assert_eq!(scene.works("ls -A"), ".claude\n.git\n.vscode\ndeep\nother\n");
     });
 }
 

@@ -66,6 +66,11 @@ impl Audit {
         written
     }
 
+    /// `text` as the log would have it.
+    pub fn redact(&self, text: &str) -> String {
+        self.redactor.redact(text)
+    }
+
     pub fn latest(&self, limit: usize) -> Vec<AuditRecord> {
         let latest = lock(&self.latest);
         latest.iter().skip(latest.len().saturating_sub(limit)).cloned().collect()

@@ -4,7 +4,9 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use shellvet_policy::{Call, Config, Context, Decision};
 
-use super::{AuditRecord, Changed, Checked, Job, JobOutput, RunResult, Violation};
+use super::audit::AuditRecord;
+use super::changes::{Changed, Checkpoint, Diff};
+use super::outcome::{Capabilities, Checked, Job, JobOutput, RunResult, Violation};
 
 /// One line of output.
 #[derive(Debug, Serialize, JsonSchema)]
@@ -51,6 +53,7 @@ pub enum Reply {
     Opened {
         context: Context,
         policy: Box<Config>,
+        capabilities: Capabilities,
     },
     Checked {
         checked: Box<Checked>,
@@ -60,6 +63,12 @@ pub enum Reply {
     },
     Changed {
         changed: Changed,
+    },
+    History {
+        checkpoints: Vec<Checkpoint>,
+    },
+    Diff {
+        diff: Diff,
     },
     Jobs {
         jobs: Vec<Job>,
@@ -90,19 +99,19 @@ pub enum FailureCode {
     BadRequest,
     /// The policy or the workspace can't be used.
     BadPolicy,
-    /// There is no such job, preview or question, or nothing to undo.
+    /// There is no such job, preview, checkpoint or question, or nothing to undo.
     NotFound,
     /// The sandbox or the audit log can't be set up, so nothing ran; or the sandbox died.
     Sandbox,
     /// Previews don't work on this machine or workspace.
     PreviewUnavailable,
-    /// `apply`, `undo`: the mode or a rule denies a change.
+    /// `apply`, `undo`, `redo`: the mode or a rule denies a change.
     Denied,
-    /// `apply`, `undo`: it needs `approved`.
+    /// `apply`, `undo`, `redo`: it needs `approved`.
     NeedsApproval,
-    /// `apply`, `undo`: a file has changed since, so nothing was touched.
+    /// `apply`, `undo`, `redo`: a file has changed since, so nothing was touched.
     Conflict,
-    /// `apply`, `undo`: the filesystem failed, and the workspace was put back.
+    /// `apply`, `undo`, `redo`: the filesystem failed, and the workspace was put back.
     Io,
 }
 

@@ -1,5 +1,7 @@
 //! The wire types of `shellvet serve`, which are also the vocabulary of a session.
 
+mod audit;
+mod changes;
 pub mod exit;
 mod message;
 mod outcome;
@@ -8,6 +10,8 @@ mod request;
 use schemars::JsonSchema;
 use shellvet_policy::{Config, Context};
 
+pub use self::audit::*;
+pub use self::changes::*;
 pub use self::message::*;
 pub use self::outcome::*;
 pub use self::request::*;

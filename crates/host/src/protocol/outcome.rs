@@ -2,7 +2,24 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use shellvet_policy::{Decision, Grant, Mode, Verdict};
+use shellvet_policy::Decision;
+
+use super::changes::{Change, ChangeCounts, FileKind, Preview};
+
+/// What the sandbox of a session can do.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Capabilities {
+    pub backend: BackendName,
+    /// It can run a call on a copy-on-write view.
+    pub previews: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum BackendName {
+    Bubblewrap,
+}
 
 /// A decision, and the means to approve it later.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -35,6 +52,12 @@ pub struct RunResult {
     pub stderr_file: Option<String>,
     /// What the sandbox blocked, even if the command exited 0.
     pub violations: Vec<Violation>,
+    /// Where else the call fared differently than it would outside, and what to do about that.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notices: Vec<String>,
+    /// What it changed in the workspace and the other writable paths.
+    #[serde(flatten)]
+    pub recorded: Recorded,
     /// The decision in force when the call ran or was refused.
     pub decision: Decision,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -48,6 +71,23 @@ pub struct RunResult {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub preview: Option<Preview>,
     pub duration_ms: u64,
+}
+
+/// What the history has of a call. All of it is absent if the call changed nothing.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Recorded {
+    /// The id by which to undo the call.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub checkpoint: Option<String>,
+    /// Without diffs. Past 1,000, summarised by folder.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub changes: Vec<Change>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub change_counts: Option<ChangeCounts>,
+    /// Files that were changed in place, and are too large for an undo to bring back.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unkept: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -91,7 +131,29 @@ pub struct Violation {
     pub remedy: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+impl Violation {
+    /// For a command that was ended at `sandbox.limits.SETTING`.
+    pub fn of_limit(setting: &str, amount: String) -> Self {
+        let message = format!("The sandbox ended the command: it passed {amount}.");
+        let remedy = format!("Do less at once, or the user can raise sandbox.limits.{setting}.");
+        Self::new(ViolationKind::Limit, setting, message, remedy)
+    }
+    pub fn new(
+        kind: ViolationKind,
+        target: impl ToString,
+        message: impl ToString,
+        remedy: impl ToString,
+    ) -> Self {
+        Self {
+            kind,
+            target: target.to_string(),
+            message: message.to_string(),
+            remedy: remedy.to_string(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum ViolationKind {
     /// A change to a protected name.
@@ -102,6 +164,8 @@ pub enum ViolationKind {
     Hidden,
     Network,
     Limit,
+    /// Something that no command can do in the sandbox.
+    Unsupported,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -122,75 +186,18 @@ pub enum FileResult {
         replacements: usize,
     },
     ListDirectory {
-        entries: Vec<Entry>,
+        entries: Vec<DirectoryEntry>,
         truncated: bool,
     },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct Entry {
+#[schemars(rename = "Entry")]
+pub struct DirectoryEntry {
     pub name: String,
     pub kind: FileKind,
     /// In bytes; 0 for anything but a file.
     pub size: u64,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub enum FileKind {
-    File,
-    Directory,
-    Symlink,
-    Other,
-}
-
-/// What a call would change. The content stays in the runner.
-#[derive(Clone, Debug, Serialize, JsonSchema)]
-pub struct Preview {
-    /// For `apply` and `discard`.
-    pub id: String,
-    pub changes: Vec<Change>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct Change {
-    pub kind: ChangeKind,
-    /// From the workspace.
-    pub path: String,
-    pub file_kind: FileKind,
-    /// The old path of a renamed file.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub from: Option<String>,
-    /// Permission bits in octal, such as `644`.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub old_mode: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub new_mode: Option<String>,
-    /// The hunks of a unified diff, without a file header.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub diff: Option<String>,
-    /// In place of a diff: for a link, or a binary or huge change.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub summary: Option<String>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub enum ChangeKind {
-    Created,
-    Changed,
-    Deleted,
-    Renamed,
-    /// Only its permissions changed.
-    Mode,
-}
-
-/// What `apply` or `undo` did.
-#[derive(Clone, Debug, Serialize, JsonSchema)]
-pub struct Changed {
-    /// From the workspace.
-    pub paths: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -214,80 +221,11 @@ pub struct JobOutput {
     /// Bytes of a long output that there was no room to save.
     pub dropped_bytes: u64,
     pub violations: Vec<Violation>,
-}
-
-/// One line of the audit log. Secrets are redacted.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-pub struct AuditRecord {
-    /// The version of this format.
-    pub v: u32,
-    /// Milliseconds since 1970.
-    pub time: u64,
-    pub session: String,
-    pub workspace: String,
-    /// Numbers the calls of a session; 0 for a record about the session itself.
-    pub call: u64,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notices: Vec<String>,
+    /// Once the job has ended.
     #[serde(flatten)]
-    pub event: AuditEvent,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-#[serde(tag = "event", rename_all = "camelCase", rename_all_fields = "camelCase")]
-pub enum AuditEvent {
-    Decision {
-        tool: String,
-        /// The command, or a file tool's path.
-        subject: String,
-        mode: Mode,
-        verdict: Verdict,
-        rules: Vec<String>,
-        grant: Grant,
-        preview: bool,
-    },
-    /// A person's answer about a call or a host.
-    Approval {
-        subject: String,
-        approved: bool,
-    },
-    Refusal {
-        refusal: Refusal,
-    },
-    /// The names of the credentials that the call was given.
-    Credentials {
-        names: Vec<String>,
-    },
-    Violation {
-        violation: Violation,
-    },
-    Exit {
-        status: Status,
-        exit_code: i32,
-        duration_ms: u64,
-    },
-    Mode {
-        mode: Mode,
-    },
-    RulesAdded {
-        count: usize,
-    },
-    Applied {
-        preview: String,
-        paths: usize,
-    },
-    Undone {
-        paths: usize,
-    },
-}
-
-impl FileKind {
-    pub fn of(metadata: &std::fs::Metadata) -> Self {
-        match metadata.file_type() {
-            kind if kind.is_file() => Self::File,
-            kind if kind.is_dir() => Self::Directory,
-            kind if kind.is_symlink() => Self::Symlink,
-            _ => Self::Other,
-        }
-    }
+    pub recorded: Recorded,
 }
 
 impl RunResult {
@@ -301,6 +239,8 @@ impl RunResult {
             stdout_file: None,
             stderr_file: None,
             violations: Vec::new(),
+            notices: Vec::new(),
+            recorded: Recorded::default(),
             decision,
             refusal: None,
             job: None,

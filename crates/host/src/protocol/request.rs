@@ -32,8 +32,14 @@ pub enum Method {
     Apply(ApplyParams),
     /// Forgets a preview. Ends with `ok`.
     Discard(DiscardParams),
-    /// Takes back the last applied preview. Ends with `changed`.
+    /// Lists the workspace's checkpoints, newest first. Ends with `history`.
+    History(HistoryParams),
+    /// Shows what a checkpoint changed. Ends with `diff`.
+    Diff(DiffParams),
+    /// Takes back a checkpoint and all after it. Ends with `changed`.
     Undo(UndoParams),
+    /// Takes back the latest undo. Ends with `changed`.
+    Redo(RedoParams),
     /// Answers an `ask` or `hostAsk`. Ends with `ok`.
     Answer(AnswerParams),
     /// Records that a person rejected a call, and voids its tokens. Ends with `ok`.
@@ -146,7 +152,38 @@ pub struct DiscardParams {
 
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+pub struct HistoryParams {
+    /// List those that are undone too.
+    #[serde(default)]
+    pub all: bool,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct DiffParams {
+    /// By default, the latest.
+    pub checkpoint: Option<String>,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct UndoParams {
+    /// By default, the latest.
+    pub checkpoint: Option<String>,
+    /// Go on even if somebody has changed a file since. That version is kept for `redo`.
+    #[serde(default)]
+    pub force: bool,
+    /// A person approved. Needed where a write asks.
+    #[serde(default)]
+    pub approved: bool,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RedoParams {
+    /// Go on even if somebody has changed a file since. That version is kept for `undo`.
+    #[serde(default)]
+    pub force: bool,
     /// A person approved. Needed where a write asks.
     #[serde(default)]
     pub approved: bool,

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::rule::{Fact, OneOrMany, RuleConfig};
 pub use self::sandbox::{
-    CredentialConfig, FilesystemConfig, NetworkConfig, ResourceLimits, SandboxConfig,
+    CredentialConfig, FilesystemConfig, HistoryConfig, NetworkConfig, ResourceLimits, SandboxConfig,
 };
 pub use crate::effects::Effects;
 pub use crate::programs::{OptionSpec, Role, Roles, Spec, Style};

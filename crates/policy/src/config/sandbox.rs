@@ -25,6 +25,8 @@ pub struct SandboxConfig {
     pub approval_timeout: u64,
     /// What one command may use.
     pub limits: ResourceLimits,
+    /// What is kept so that a change can be undone.
+    pub history: HistoryConfig,
     /// Secrets that named commands get, once a person approves.
     pub credentials: Vec<CredentialConfig>,
 }
@@ -39,6 +41,7 @@ impl Default for SandboxConfig {
             timeout: 120_000,
             approval_timeout: 600_000,
             limits: ResourceLimits::default(),
+            history: HistoryConfig::default(),
             credentials: Vec::new(),
         }
     }
@@ -62,7 +65,6 @@ pub struct ResourceLimits {
 
 impl Default for ResourceLimits {
     fn default() -> Self {
-        let limit = |value| NonZeroU32::new(value).unwrap_or(NonZeroU32::MIN);
         Self {
             processes: limit(4096),
             memory_mb: limit(8192),
@@ -71,6 +73,30 @@ impl Default for ResourceLimits {
             inline_output: limit(30_000),
         }
     }
+}
+
+/// Each workspace has a history of its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct HistoryConfig {
+    /// Whether commands and file tools are recorded. An applied preview always is.
+    pub enabled: bool,
+    /// The size of all checkpoints but the newest, in MiB.
+    pub max_mb: NonZeroU32,
+    /// The age at which a checkpoint is dropped, unless it is the newest.
+    pub max_days: NonZeroU32,
+    /// A larger file that is changed in place is kept only if the filesystem can clone it.
+    pub max_file_mb: u32,
+}
+
+impl Default for HistoryConfig {
+    fn default() -> Self {
+        Self { enabled: true, max_mb: limit(4096), max_days: limit(14), max_file_mb: 256 }
+    }
+}
+
+fn limit(value: u32) -> NonZeroU32 {
+    NonZeroU32::new(value).unwrap_or(NonZeroU32::MIN)
 }
 
 /// Given only to a call that is this command alone, and that a person approved.

@@ -5,10 +5,13 @@ use std::sync::Arc;
 
 use shellvet_policy::{Call, Context, Decision, Policy, Verdict};
 
-use super::{Client, Session, launch};
-use crate::files::{is_within, random_name, real_path};
-use crate::protocol::exit::{CANCELLED, REFUSED};
-use crate::protocol::{
+use shellvet_host::files::random_name;
+use shellvet_host::paths::{is_within, real_path};
+
+use super::{Session, task};
+use crate::client::Client;
+use shellvet_host::protocol::exit::{CANCELLED, REFUSED};
+use shellvet_host::protocol::{
     AuditEvent, Checked, Event, Failure, FailureCode, Refusal, RunParams, RunResult, Status,
 };
 
@@ -56,7 +59,7 @@ impl Session {
         let mut now = self.decide(self.next_id(), call, params.cwd.as_deref())?;
         self.record(&now, call, preview)?;
         if now.decision.verdict != Verdict::Deny {
-            launch::validate(params, preview)?;
+            task::validate(params, preview)?;
         }
         let is_rejected =
             |now: &Admitted| self.current().approvals.is_rejected(&now.policy.fingerprint(call));
@@ -123,7 +126,7 @@ impl Session {
             let current = self.current();
             (current.policy.clone(), current.context.clone())
         };
-        let workspace = &self.0.sandbox.site.workspace;
+        let workspace = &self.0.site.workspace;
         let cwd = match cwd {
             None => workspace.clone(),
             Some(named) => real_path(Path::new(workspace).join(named))
@@ -137,6 +140,33 @@ impl Session {
         let decision =
             policy.check(call, &context).map_err(|error| FailureCode::BadRequest.because(error))?;
         Ok(Admitted { number, decision, policy, context, cwd, approved: false })
+    }
+
+    /// For a change that the runner makes itself: it needs what `writeFile` would.
+    pub(super) fn permit_write(&self, path: &Path, approved: bool) -> Result<(), Failure> {
+        let call = Call {
+            content: Some(String::new()),
+            ..Call::file("writeFile", path.to_string_lossy())
+        };
+        self.permit(&call, None, approved)
+    }
+
+    pub(super) fn permit(
+        &self,
+        call: &Call,
+        cwd: Option<&str>,
+        approved: bool,
+    ) -> Result<(), Failure> {
+        let decision = self.decide(0, call, cwd)?.decision;
+        let (code, what) = match decision.verdict {
+            Verdict::Deny => (FailureCode::Denied, "is denied"),
+            Verdict::Ask if !approved => (FailureCode::NeedsApproval, "needs a person's approval"),
+            _ => return Ok(()),
+        };
+        let subject =
+            call.path.as_ref().map_or("the call".to_owned(), |path| format!("changing {path}"));
+        let why = decision.findings.first().map_or(&decision.summary, |finding| &finding.message);
+        Err(code.because(format!("{subject} {what}: {why}")))
     }
 
     /// Nothing runs whose decision isn't on record.

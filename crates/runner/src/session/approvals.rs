@@ -7,8 +7,9 @@ use std::time::{Duration, Instant};
 use shellvet_policy::{Call, Grant};
 use tokio::sync::oneshot;
 
-use super::{Client, Session};
-use crate::protocol::{AuditEvent, Event, Failure, FailureCode};
+use super::Session;
+use crate::client::Client;
+use shellvet_host::protocol::{AuditEvent, Event, Failure, FailureCode};
 
 /// Past this many unused tokens, the oldest are void.
 const MAX_TOKENS: usize = 10_000;
@@ -148,6 +149,6 @@ impl Session {
     }
 
     pub(super) fn approval_lifetime(&self) -> Duration {
-        Duration::from_millis(self.0.sandbox.site.config.approval_timeout)
+        Duration::from_millis(self.0.site.config.approval_timeout)
     }
 }

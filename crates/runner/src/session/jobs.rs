@@ -3,10 +3,15 @@
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use super::Session;
 use super::admission::{Admitted, subject};
-use super::flow::Produced;
-use super::{Cancel, Client, Session, lock};
-use crate::protocol::{Failure, FailureCode, Job, JobOutput, RunParams, RunResult, Status};
+use super::running::Ended;
+use crate::client::{Cancel, Client};
+use crate::output::Produced;
+use shellvet_host::lock;
+use shellvet_host::protocol::exit::RUNNER_FAILED;
+use shellvet_host::protocol::{Failure, FailureCode, Job, JobOutput, RunParams, RunResult, Status};
+use shellvet_sandbox::Access;
 
 const MAX_RUNNING: usize = 200;
 /// Past this many jobs that have ended, the oldest are forgotten.
@@ -23,12 +28,12 @@ struct Background {
     command: String,
     cancel: Cancel,
     produced: Produced,
-    ending: OnceLock<(Status, i32)>,
+    ending: OnceLock<Ended>,
 }
 
 impl Background {
     fn describe(&self) -> Job {
-        let (status, exit_code) = self.ending.get().copied().unzip();
+        let (status, exit_code) = self.ending.get().map(|it| (it.status, it.exit_code)).unzip();
         Job {
             id: self.id.clone(),
             command: self.command.clone(),
@@ -50,6 +55,13 @@ impl Background {
         let job = self.describe();
         let [stdout, stderr] = self.produced.outputs.each_ref().map(|capture| lock(capture).take());
         JobOutput {
+            recorded: self
+                .ending
+                .get()
+                .filter(|_| job.status != Status::Running)
+                .map(|it| it.recorded.clone())
+                .unwrap_or_default(),
+            notices: std::mem::take(&mut lock(&self.produced.notices)),
             job,
             dropped_bytes: stdout.dropped + stderr.dropped,
             stdout: stdout.text,
@@ -71,7 +83,8 @@ impl Session {
         }
         let (client, decision) = (Client::default(), admitted.decision.clone());
         let params = RunParams { stream: false, ask_hosts: false, ..params };
-        let mut running = self.launch(admitted, &params, &client, None).await?;
+        let mut running =
+            self.launch(admitted, &params, &client, Access::granted(&decision.grant)).await?;
         let jobs = &mut self.current().jobs;
         jobs.started += 1;
         let job = Arc::new(Background {
@@ -93,7 +106,11 @@ impl Session {
             let ending = running.drive(&params, &client, &job.produced).await;
             let _ = job.ending.set(ending.unwrap_or_else(|failure| {
                 lock(&job.produced.outputs[1]).push(failure.message.as_bytes());
-                (Status::Killed, 125)
+                Ended {
+                    status: Status::Killed,
+                    exit_code: RUNNER_FAILED,
+                    recorded: Default::default(),
+                }
             }));
             job.produced.news.send_replace(());
         });

@@ -2,41 +2,58 @@
 
 mod admission;
 mod approvals;
-mod client;
 mod credentials;
-mod explain;
-mod flow;
 mod jobs;
 mod launch;
 mod network;
-mod output;
 mod previews;
 mod running;
+mod task;
+mod undo;
 
 use std::collections::HashMap;
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
 
+use shellvet_history::{History, Origin};
+use shellvet_host::audit::Audit;
+use shellvet_host::files::random_name;
+use shellvet_host::lock;
+use shellvet_host::protocol::{
+    AuditEvent, AuditRecord, Capabilities, Failure, FailureCode, RunParams, RunResult,
+};
+use shellvet_host::setup::Setup;
 use shellvet_policy::config::RuleConfig;
 use shellvet_policy::{Config, Context, Mode, Policy};
+use shellvet_sandbox::{Access, Backend, Error, Site};
+use tokio::task::{JoinHandle, JoinSet, spawn_blocking};
 
 use self::admission::Admission;
 use self::approvals::Approvals;
-pub use self::client::{Cancel, Client};
 use self::jobs::Jobs;
-use crate::audit::Audit;
-use crate::files::random_name;
-use crate::protocol::{AuditEvent, AuditRecord, Failure, FailureCode, RunParams, RunResult};
-use crate::sandbox::{Sandbox, Site};
-use crate::setup::Setup;
+pub use self::undo::Requester;
+use crate::client::Client;
+use crate::output::SavedOutputs;
+
+/// How long a session's end waits for old files to be deleted. The next one goes on with the rest.
+const TIDYING_PATIENCE: Duration = Duration::from_millis(500);
 
 /// Clones share everything. Use it within a tokio runtime.
 #[derive(Clone)]
 pub struct Session(Arc<Shared>);
 
 struct Shared {
-    sandbox: Sandbox,
+    name: String,
+    site: Site,
+    backend: Box<dyn Backend>,
+    history: History,
     audit: Audit,
+    saved_outputs: SavedOutputs,
+    /// Held by each file tool that writes, so that each has a checkpoint to itself.
+    editing: tokio::sync::Mutex<()>,
+    /// More calls are expected.
+    is_warm: AtomicBool,
     /// The source of ids for calls and questions.
     counter: AtomicU64,
     current: Mutex<Current>,
@@ -49,10 +66,12 @@ struct Current {
     approvals: Approvals,
     jobs: Jobs,
     previews: HashMap<String, previews::Held>,
+    tidying: Option<JoinHandle<()>>,
+    pruning: JoinSet<std::io::Result<()>>,
 }
 
 impl Session {
-    /// Starts nothing yet, but puts right an `apply` that was killed half-way.
+    /// Starts no sandbox yet, but puts right what runners that were killed have left.
     pub fn open(setup: Setup) -> Result<Self, Failure> {
         let site = Site::open(&setup).map_err(sandbox_failure)?;
         let Site { workspace, state, config, .. } = &site;
@@ -60,27 +79,34 @@ impl Session {
             return Err(FailureCode::BadPolicy
                 .because(format!("the workspace {workspace} is not a folder")));
         }
-        crate::preview::recover(workspace, state)
-            .map_err(|error| FailureCode::Io.because(error))?;
+        let history = History::open(state, workspace, config.history).map_err(sandbox_failure)?;
+        history.recover().map_err(|error| {
+            FailureCode::Io.because(format!("can't recover the history: {error}"))
+        })?;
         let secrets: Vec<&str> =
             config.credentials.iter().flat_map(|it| &it.env).map(String::as_str).collect();
-        let name = random_name(6).map_err(sandbox_failure)?;
-        let audit = Audit::new(&state.root, &name, workspace, &secrets);
-        let (policy, context) = (setup.policy, Context { sandboxed: true, ..setup.context });
+        let (name, untidy) = (random_name(6).map_err(sandbox_failure)?, site.clone());
         let current = Current {
-            policy: Arc::new(policy),
-            context,
+            policy: Arc::new(setup.policy),
+            context: Context { sandboxed: true, ..setup.context },
             approvals: Approvals::default(),
             jobs: Jobs::default(),
             previews: HashMap::new(),
+            tidying: Some(spawn_blocking(move || shellvet_sandbox::tidy::tidy(&untidy))),
+            pruning: JoinSet::new(),
         };
-        let (sandbox, counter) = (Sandbox::new(site), AtomicU64::new(1));
-        Ok(Self(Arc::new(Shared { sandbox, audit, counter, current: Mutex::new(current) })))
-    }
-
-    /// For a session of one call: starts building the sandbox, without waiting for it.
-    pub async fn start_early(&self) {
-        self.0.sandbox.start_early().await;
+        Ok(Self(Arc::new(Shared {
+            audit: Audit::new(&state.root, &name, workspace, &secrets),
+            backend: shellvet_sandbox::open(site.clone()),
+            name,
+            site,
+            history,
+            saved_outputs: SavedOutputs::default(),
+            editing: Default::default(),
+            is_warm: false.into(),
+            counter: AtomicU64::new(1),
+            current: Mutex::new(current),
+        })))
     }
 
     /// For a session of many calls: builds the sandbox now, and keeps one ready from then on.
@@ -90,7 +116,8 @@ impl Session {
         let files = getrlimit(Resource::Nofile);
         let current = files.current.max(files.maximum.min(Some(1 << 16)));
         let _ = setrlimit(Resource::Nofile, Rlimit { current, ..files });
-        self.0.sandbox.warm().await.map_err(sandbox_failure)
+        self.0.is_warm.store(true, Ordering::Relaxed);
+        self.0.backend.warm().await.map_err(sandbox_failure)
     }
 
     /// Decides the call, gets approval if it needs that, and runs it.
@@ -102,8 +129,14 @@ impl Session {
         if params.call.run_in_background {
             return self.start_job(*admitted, params).await;
         }
-        let running = self.launch(*admitted, &params, &client, None).await?;
-        running.finish(&params, &client).await
+        let is_edit = params.call.command.is_none() && admitted.decision.grant.write;
+        let _alone = if is_edit { Some(self.0.editing.lock().await) } else { None };
+        let access = Access::granted(&admitted.decision.grant);
+        self.launch(*admitted, &params, &client, access).await?.finish(&params, &client).await
+    }
+
+    pub fn capabilities(&self) -> Capabilities {
+        self.0.backend.capabilities()
     }
 
     pub fn context(&self) -> Context {
@@ -140,9 +173,38 @@ impl Session {
 
     /// Ends the jobs and the sandbox, and forgets the previews.
     pub async fn close(&self) {
+        self.leave().await;
+        self.0.backend.close().await;
+    }
+
+    /// As [`Self::close`] for a process that is about to end. The sandbox then ends by itself.
+    pub async fn leave(&self) {
         self.stop_jobs().await;
-        self.current().previews.clear();
-        self.0.sandbox.close().await;
+        let (tidying, pruning) = {
+            let mut current = self.current();
+            current.previews.clear();
+            (current.tidying.take(), std::mem::take(&mut current.pruning))
+        };
+        pruning.join_all().await;
+        if let Some(tidying) = tidying {
+            let _ = tokio::time::timeout(TIDYING_PATIENCE, tidying).await;
+        }
+    }
+
+    /// What the history says of a call.
+    fn origin(&self, text: &str) -> Origin {
+        Origin {
+            command: self.0.audit.redact(text),
+            session: self.0.name.clone(),
+            runner: std::process::id(),
+        }
+    }
+
+    /// Call it after each new checkpoint.
+    fn prune_history(&self) {
+        let (history, pruning) = (self.0.history.clone(), &mut self.current().pruning);
+        while pruning.try_join_next().is_some() {}
+        pruning.spawn_blocking(move || history.prune());
     }
 
     fn current(&self) -> MutexGuard<'_, Current> {
@@ -159,12 +221,19 @@ impl Session {
     }
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+fn sandbox_failure(error: impl Into<Error>) -> Failure {
+    match error.into() {
+        Error::NoPreview(why) => {
+            FailureCode::PreviewUnavailable.because(format!("no preview here: {why}"))
+        }
+        Error::Unavailable(why) => FailureCode::Sandbox.because(format!(
+            "can't set up the sandbox, so nothing ran: {why}. `shellvet doctor` may know the fix."
+        )),
+    }
 }
 
-fn sandbox_failure(error: std::io::Error) -> Failure {
-    FailureCode::Sandbox.because(format!(
-        "can't set up the sandbox, so nothing ran: {error}. `shellvet doctor` may know the fix."
-    ))
+async fn in_background<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, Failure> + Send + 'static,
+) -> Result<T, Failure> {
+    spawn_blocking(work).await.map_err(|error| FailureCode::Io.because(error))?
 }

@@ -1,23 +1,18 @@
-//! One command's ways in and out: its proxy, its exposed ports and the SSH agent.
+//! One command's proxy.
 
-use std::collections::HashSet;
-use std::io;
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::os::fd::OwnedFd;
-use std::path::PathBuf;
 use std::sync::Arc;
 
+use shellvet_host::protocol::{AuditEvent, Event, Violation, ViolationKind};
 use shellvet_policy::Effect;
-use tokio::io::copy_bidirectional;
-use tokio::net::{TcpListener, TcpSocket, TcpStream, UnixListener, UnixStream};
+use shellvet_proxy::{BlockedHost, Proxy, Upstream};
+use tokio::net::TcpStream;
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::task::JoinSet;
 
+use super::Session;
 use super::admission::Admitted;
-use super::{Client, Session};
-use crate::protocol::{AuditEvent, Event, Violation, ViolationKind};
-use crate::proxy::{BlockedHost, Proxy, Upstream};
-use crate::sandbox::Keeper;
+use crate::client::Client;
 
 /// Past this many at once, a command's new connections are closed.
 const MAX_CONNECTIONS: usize = 512;
@@ -32,7 +27,7 @@ pub struct Network<'a> {
     violations: UnboundedSender<Violation>,
     /// Made at the first connection, which most commands never make.
     proxy: Option<Arc<Proxy>>,
-    exposed: HashSet<u16>,
+
     tasks: JoinSet<()>,
 }
 
@@ -54,7 +49,7 @@ impl<'a> Network<'a> {
             is_preview,
             violations,
             proxy: None,
-            exposed: HashSet::new(),
+
             tasks: JoinSet::new(),
         }
     }
@@ -76,53 +71,12 @@ impl<'a> Network<'a> {
         }
     }
 
-    /// Forwards `port` of the host's loopback to the command, which has just bound it.
-    pub async fn expose(&mut self, port: u16, keeper: Arc<Keeper>) {
-        if self.is_preview || !self.exposed.insert(port) {
-            return;
-        }
-        match TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await {
-            Ok(listener) => drop(self.tasks.spawn(async move {
-                let mut relays = JoinSet::new();
-                while let Ok((outside, _)) = listener.accept().await {
-                    while relays.try_join_next().is_some() {}
-                    relays.spawn(lead_in(outside, port, keeper.clone()));
-                }
-            })),
-            Err(error) => drop(self.violations.send(Violation {
-                kind: ViolationKind::Network,
-                target: format!("localhost:{port}"),
-                message: format!("Port {port} can't be exposed on the host: {error}."),
-                remedy: "Use another port of sandbox.network.exposePorts.".to_owned(),
-            })),
-        }
-    }
-
-    pub fn relay_agent(&mut self, listener: OwnedFd, agent: PathBuf) {
-        self.tasks.spawn(async move {
-            let listener = std::os::unix::net::UnixListener::from(listener);
-            let Ok(listener) =
-                listener.set_nonblocking(true).and_then(|()| UnixListener::from_std(listener))
-            else {
-                return;
-            };
-            let mut relays = JoinSet::new();
-            while let Ok((mut inside, _)) = listener.accept().await {
-                while relays.try_join_next().is_some() {}
-                let agent = UnixStream::connect(agent.clone());
-                relays
-                    .spawn(async move { copy_bidirectional(&mut inside, &mut agent.await?).await });
-            }
-        });
-    }
-
     fn new_proxy(&self) -> Proxy {
         let (violations, is_preview) = (self.violations.clone(), self.is_preview);
         let report =
             move |blocked: BlockedHost| drop(violations.send(violation(blocked, is_preview)));
         let grant = if is_preview { &Default::default() } else { &self.admitted.decision.grant };
-        let (ceiling, mode) =
-            (&self.session.0.sandbox.site.config.network, self.admitted.context.mode);
+        let (ceiling, mode) = (&self.session.0.site.config.network, self.admitted.context.mode);
         let proxy =
             Proxy::new(ceiling, grant, mode.unwrap_or_default(), Upstream::from_env(), report);
         let (Some(client), session, call) =
@@ -158,21 +112,6 @@ impl Session {
         self.note(call, AuditEvent::Approval { subject: target, approved });
         approved
     }
-}
-
-async fn lead_in(mut outside: TcpStream, port: u16, keeper: Arc<Keeper>) -> io::Result<()> {
-    let loopbacks = [IpAddr::from(Ipv4Addr::LOCALHOST), Ipv6Addr::LOCALHOST.into()];
-    for (socket, address) in keeper.sockets().await?.into_iter().zip(loopbacks) {
-        let socket = std::net::TcpStream::from(socket);
-        socket.set_nonblocking(true)?;
-        if let Ok(mut inside) =
-            TcpSocket::from_std_stream(socket).connect((address, port).into()).await
-        {
-            inside.set_nodelay(true).and(outside.set_nodelay(true))?;
-            return copy_bidirectional(&mut outside, &mut inside).await.map(drop);
-        }
-    }
-    Ok(())
 }
 
 fn violation(blocked: BlockedHost, is_preview: bool) -> Violation {

@@ -1,0 +1,55 @@
+//! The subcommands that need Linux.
+
+mod changes;
+mod doctor;
+mod history;
+mod mcp;
+mod prompt;
+mod run;
+mod runtime;
+mod serve;
+
+use std::process::ExitCode;
+
+#[derive(clap::Subcommand)]
+#[command(defer = true)]
+pub enum Action {
+    /// Decide a command, and run it in the sandbox
+    Run(run::Args),
+    /// List the calls that changed files in the workspace, newest first
+    History(history::ListArgs),
+    /// Show what one of them changed
+    Diff(history::DiffArgs),
+    /// Take back one of them, and all after it
+    Undo(history::UndoArgs),
+    /// Take back the latest undo
+    Redo(history::RedoArgs),
+    /// Serve a session over JSON lines on standard input and output
+    Serve(serve::Args),
+    /// Serve the sandboxed tools to an MCP client on standard input and output
+    Mcp(mcp::Args),
+    /// Check that the sandbox works on this machine
+    Doctor(doctor::Args),
+}
+
+/// Call it first. In a process that the runner started as one of its own, it never returns.
+pub fn prepare() {
+    shellvet_sandbox::take_over_if_asked();
+    // Then the home folder comes from a lookup of the user.
+    if crate::options::path_in("HOME").is_none() {
+        shellvet_sandbox::use_built_in_resolver();
+    }
+}
+
+pub fn run(action: Action) -> anyhow::Result<ExitCode> {
+    match action {
+        Action::Run(args) => run::run(args),
+        Action::History(args) => history::list(args),
+        Action::Diff(args) => history::diff(args),
+        Action::Undo(args) => history::undo(args),
+        Action::Redo(args) => history::redo(args),
+        Action::Serve(args) => serve::run(args),
+        Action::Mcp(args) => mcp::run(args),
+        Action::Doctor(args) => doctor::run(args),
+    }
+}

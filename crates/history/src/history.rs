@@ -1,0 +1,357 @@
+//! One workspace's history, as the host uses it: list, compare, undo, redo and apply.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use rustix::io::Errno;
+use rustix::process::{Pid, test_kill_process};
+use shellvet_host::protocol::{Change, Failure, FailureCode, Recorded};
+use shellvet_host::state::State;
+use shellvet_policy::config::HistoryConfig;
+use shellvet_policy::paths::names::is_generated;
+
+use crate::describe::{Side, describe};
+use crate::disk::Disk;
+use crate::editor::Editor;
+use crate::index::{self, Row};
+use crate::locks::Locks;
+use crate::log::{Content, Log, Origin, interleave};
+use crate::net::{Difference, Net};
+use crate::node::{Node, Time};
+use crate::seal::{self};
+use crate::store::{Settings, Store};
+use crate::{last_apply, prune, transaction};
+
+/// How long the command of a runner that has died may take to end its log.
+const ENDING_PATIENCE: Duration = Duration::from_secs(5);
+/// A message names no more paths than this.
+const MAX_NAMED: usize = 5;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{0}")]
+    NotFound(String),
+    /// It would overwrite somebody's later work, or can't be whole. Nothing was touched.
+    #[error("{0}")]
+    Conflict(String),
+    /// The workspace was put back.
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
+
+/// What an undo or a redo is about to do.
+pub struct Plan {
+    /// Oldest first.
+    pub rows: Vec<Row>,
+    /// What it takes back.
+    pub differences: Vec<Difference>,
+    /// What somebody has changed since. Only a forced plan has any.
+    pub overwritten: BTreeSet<PathBuf>,
+    /// Files whose old content is not in the history.
+    pub lost: Vec<PathBuf>,
+    began: Time,
+}
+
+impl Plan {
+    /// Whether `path` is among what it takes back.
+    pub fn changes(&self, path: &Path) -> bool {
+        self.differences.binary_search_by(|difference| (*difference.path).cmp(path)).is_ok()
+    }
+
+    /// Whether the file at `path` may have got there after the first step that this takes back.
+    pub fn is_newer(&self, disk: &Disk, path: &Path) -> bool {
+        !self.changes(path)
+            && disk.node(path).ok().flatten().is_none_or(|node| node.changed >= self.began)
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::NotFound(_) => FailureCode::NotFound,
+            Error::Conflict(_) => FailureCode::Conflict,
+            Error::Io(_) => FailureCode::Io,
+        }
+        .because(error)
+    }
+}
+
+#[derive(Clone)]
+pub struct History {
+    store: Store,
+    state: State,
+}
+
+impl Settings {
+    pub fn new(state: &State, workspace: &str, config: HistoryConfig) -> Self {
+        let folder = state.own().join("history").to_string_lossy().into_owned();
+        Self { folder, workspace: workspace.to_owned(), roots: vec![workspace.to_owned()], config }
+    }
+}
+
+impl History {
+    pub fn open(state: &State, workspace: &str, config: HistoryConfig) -> io::Result<Self> {
+        let store =
+            Store { disk: Disk::at("/")?, settings: Settings::new(state, workspace, config) };
+        Ok(Self { store, state: state.clone() })
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.store
+    }
+
+    /// Puts right what runners that were killed have left.
+    pub fn recover(&self) -> io::Result<()> {
+        self.await_orphans();
+        let has_dead = !transaction::open_logs(&self.store).0.is_empty();
+        if has_dead || last_apply::is_present(&self.state) {
+            self.locked(|| Ok(()))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Oldest first, with those that are undone.
+    pub fn rows(&self) -> io::Result<Vec<Row>> {
+        self.recover()?;
+        index::read(&self.store)
+    }
+
+    /// Drops what is past the limits of size and age, if that may be anything.
+    pub fn prune(&self) -> io::Result<()> {
+        prune::if_due(&self.store)
+    }
+
+    /// What a checkpoint changed; by default, the latest. No secret's content is shown.
+    pub fn diff(
+        &self,
+        id: Option<&str>,
+        is_secret: impl Fn(&Path) -> bool,
+    ) -> Result<(Row, Vec<Change>), Error> {
+        let rows = self.rows()?;
+        let since = done_since(&rows, id, "show")?;
+        let logs = self.logs(&since)?;
+        let differences = Net::of(interleave(&logs[..1])).differences();
+        // A later checkpoint may have kept the version that this one left.
+        let mut kept_later = BTreeMap::new();
+        for (log, record) in interleave(&logs[1..]).into_iter().rev() {
+            if let Some((node, number)) =
+                record.destroyed().and_then(|(a, b)| Some((a, b.number()?)))
+            {
+                let file = self.store.kept_file(&logs[log + 1].name, number);
+                kept_later.insert((Path::new(&record.path), node.size, node.modified), file);
+            }
+        }
+        let content = |difference: &Difference, side| {
+            let Difference { path, from, after, content, .. } = difference;
+            let as_left = |after: &Node| match self.store.disk.node(path) {
+                Ok(Some(now)) if now.size == after.size && now.modified == after.modified => {
+                    Some(path)
+                }
+                _ => kept_later.get(&(&**path, after.size, after.modified)),
+            };
+            let file = match (side, content) {
+                _ if from.iter().chain([path]).any(|path| is_secret(path)) => {
+                    Err("a protected file")
+                }
+                (Side::Before, Some((_, content))) => content
+                    .number()
+                    .map(|it| self.store.kept_file(&logs[0].name, it))
+                    .ok_or("not kept"),
+                _ => after.as_ref().and_then(as_left).cloned().ok_or("changed since"),
+            };
+            self.store.disk.read(&file?).or(Err("not kept"))
+        };
+        Ok((since[0].clone(), describe(&differences, |path| self.store.shown(path), content)))
+    }
+
+    /// Takes back `id` and all after it, or the latest, if `permit` agrees to the plan.
+    pub fn undo<E: From<Error>>(
+        &self,
+        id: Option<&str>,
+        force: bool,
+        permit: impl FnOnce(&Plan) -> Result<(), E>,
+    ) -> Result<Plan, E> {
+        self.flip(|rows| done_since(rows, id, "undo"), force, permit)
+    }
+
+    /// Takes back the latest undo, if `permit` agrees to the plan.
+    pub fn redo<E: From<Error>>(
+        &self,
+        force: bool,
+        permit: impl FnOnce(&Plan) -> Result<(), E>,
+    ) -> Result<Plan, E> {
+        let latest_undo = |rows: &[Row]| {
+            let latest = rows.iter().rev().find(|row| row.is_undone());
+            let latest = latest.ok_or(Error::NotFound("there is nothing to redo".to_owned()))?;
+            Ok(rows.iter().filter(|row| row.undone_with == latest.undone_with).cloned().collect())
+        };
+        self.flip(latest_undo, force, permit)
+    }
+
+    /// Makes all the changes of `edit` as one checkpoint, or none of them.
+    pub fn apply<E: From<Error>>(
+        &self,
+        origin: Origin,
+        edit: impl FnOnce(&mut Editor) -> Result<(), E>,
+    ) -> Result<Recorded, E> {
+        let applied = self.locked(|| {
+            let mut recorder = transaction::begin(&self.store, origin, None);
+            match edit(&mut Editor { disk: self.store.disk.clone(), recorder: &mut recorder }) {
+                Ok(()) => seal::seal(&mut recorder).map(Ok),
+                Err(error) => Ok(Err(error)),
+            }
+        });
+        applied.map_err(Error::Io)?
+    }
+
+    fn flip<E: From<Error>>(
+        &self,
+        choose: impl FnOnce(&[Row]) -> Result<Vec<Row>, Error>,
+        force: bool,
+        permit: impl FnOnce(&Plan) -> Result<(), E>,
+    ) -> Result<Plan, E> {
+        let flip = || {
+            let all = index::read(&self.store).map_err(Error::Io)?;
+            let rows = choose(&all)?;
+            let logs = self.logs(&rows).map_err(Error::Io)?;
+            let mut plan = self.plan(rows, &logs, &all, force)?;
+            permit(&plan)?;
+            plan.rows.iter_mut().for_each(|row| row.was_forced |= !plan.overwritten.is_empty());
+            let store = self.store.covering(logs.iter().flat_map(|log| &log.header.roots));
+            let rows = transaction::flip(&store, plan.rows, &logs).map_err(Error::Io)?;
+            Ok(Plan { rows, ..plan })
+        };
+        self.await_orphans();
+        let flipped = prune::hold_off(&self.store).and_then(|_held| self.locked(|| Ok(flip())));
+        flipped.map_err(Error::Io)?
+    }
+
+    fn plan(&self, rows: Vec<Row>, logs: &[Log], all: &[Row], force: bool) -> Result<Plan, Error> {
+        let net = Net::of(interleave(logs));
+        // Restoring a file gives it a new change time.
+        let since_first = all.iter().skip_while(|row| row.id != rows[0].id);
+        let is_strict = since_first.clone().all(|row| row.id == row.log);
+        let (differences, overwritten) =
+            (net.differences(), net.conflicts(&self.store.disk, is_strict));
+        let is_lost = |(log, content): (usize, Content)| match content.number() {
+            Some(number) => {
+                self.store.disk.node(&self.store.kept_file(&logs[log].name, number)) == Ok(None)
+            }
+            None => content == Content::TooLarge,
+        };
+        let lost = differences.iter().filter(|difference| difference.content.is_some_and(is_lost));
+        let lost: Vec<_> = lost.map(|difference| difference.path.clone()).collect();
+        let missed = self.named(lost.iter().filter(|path| !is_generated(&self.store.shown(path))));
+        let obstacle = if force {
+            None
+        } else if let Some(overlap) = self.overlap(&rows, logs, all) {
+            Some(overlap)
+        } else if let Some(paths) = self.named(overwritten.iter()) {
+            Some(format!(
+                "{paths} changed since. With force, the present version is kept to go back to"
+            ))
+        } else {
+            missed.map(|paths| {
+                format!("the old content of {paths} is not in the history. Force restores the rest")
+            })
+        };
+        match obstacle {
+            Some(why) => Err(Error::Conflict(format!("nothing was touched: {why}"))),
+            None => {
+                let began =
+                    logs.iter().filter_map(|log| log.records.first()).map(|it| it.time).min();
+                // File times lag behind the clock.
+                let began = Time(began.unwrap_or_default().0 - 1, 0);
+                Ok(Plan { rows, differences, overwritten, lost, began })
+            }
+        }
+    }
+
+    /// Says so if a call that stays changed one of the same paths after a call that goes.
+    fn overlap(&self, rows: &[Row], logs: &[Log], all: &[Row]) -> Option<String> {
+        let mut first_steps = BTreeMap::new();
+        for (_, record) in interleave(logs).into_iter().rev() {
+            first_steps.extend(record.paths().map(|path| (path, record.time)));
+        }
+        let start = first_steps.values().min().copied()?;
+        let stays = |row: &&Row| !row.is_undone() && rows.iter().all(|going| going.id != row.id);
+        let ended =
+            all.iter().filter(|row| !rows[0].is_undone() && row.ended >= start).filter(stays);
+        let running = transaction::open_logs(&self.store).1;
+        let others = ended.map(|row| (&row.log, Some(&row.id)));
+        others.chain(running.iter().map(|log| (log, None))).find_map(|(log, id)| {
+            let log = Log::read(&self.store, log).ok()?;
+            let is_later = |path: &Path, time| {
+                path.ancestors().any(|it| first_steps.get(it).is_some_and(|first| *first < time))
+            };
+            let path = log.records.iter().find_map(|it| it.paths().find(|path| is_later(path, it.time)))?;
+            let (path, command) = (self.store.shown(path), &log.header.origin.command);
+            Some(match id {
+                Some(id) => format!("checkpoint {id} ran at the same time and changed {path} too. Undo {id} to take back both"),
+                None => format!("`{command}` is still running and has changed {path} too. Stop it first"),
+            })
+        })
+    }
+
+    fn named<'p>(&self, paths: impl Iterator<Item = &'p PathBuf>) -> Option<String> {
+        let mut shown: Vec<_> = paths.map(|path| self.store.shown(path)).collect();
+        let more = shown.drain(shown.len().min(MAX_NAMED)..).count();
+        let rest = if more > 0 { format!(" and {more} more") } else { String::new() };
+        (!shown.is_empty()).then(|| shown.join(", ") + &rest)
+    }
+
+    fn logs(&self, rows: &[Row]) -> io::Result<Vec<Log>> {
+        rows.iter().map(|row| Log::read(&self.store, &row.log)).collect()
+    }
+
+    /// No command can change a name meanwhile. What `work` leaves unfinished is rolled back.
+    fn locked<T>(&self, work: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+        self.state.make_own()?;
+        let locks = Locks::open(&self.store.disk, &self.state.root, &self.store.settings.roots)?;
+        let held = locks.hold(|| ())?;
+        held.count_arrival()?;
+        last_apply::migrate(&self.store, &self.state)?;
+        transaction::recover(&self.store)?;
+        let outcome = work();
+        transaction::recover(&self.store).and(outcome)
+    }
+
+    /// A command whose runner has just died is ending its log, and must be seen to have.
+    fn await_orphans(&self) {
+        let deadline = Instant::now() + ENDING_PATIENCE;
+        let is_orphan = |name: &String| {
+            let runner = Log::read(&self.store, name).map(|log| log.header.origin.runner);
+            let runner = runner.ok().and_then(|id| Pid::from_raw(id as i32));
+            runner.is_some_and(|runner| test_kill_process(runner) == Err(Errno::SRCH))
+        };
+        let orphans: Vec<_> =
+            transaction::open_logs(&self.store).1.into_iter().filter(is_orphan).collect();
+        let is_ending = |(_, live): (Vec<(String, File)>, Vec<String>)| {
+            live.iter().any(|it| orphans.contains(it))
+        };
+        while !orphans.is_empty()
+            && is_ending(transaction::open_logs(&self.store))
+            && Instant::now() < deadline
+        {
+            std::thread::sleep(Duration::from_millis(2));
+        }
+    }
+}
+
+/// The checkpoint `id`, or the latest, and all after it that aren't undone.
+fn done_since(rows: &[Row], id: Option<&str>, verb: &str) -> Result<Vec<Row>, Error> {
+    let done: Vec<_> = rows.iter().filter(|row| !row.is_undone()).collect();
+    let first = done.iter().rposition(|row| id.is_none_or(|id| row.id == id));
+    let first = first.ok_or_else(|| {
+        Error::NotFound(match id {
+            Some(id) if rows.iter().any(|row| row.id == id) => format!("checkpoint {id} is undone"),
+            Some(id) => format!("this workspace has no checkpoint {id:?}"),
+            None => format!("there is nothing to {verb}"),
+        })
+    })?;
+    Ok(done[first..].iter().copied().cloned().collect())
+}

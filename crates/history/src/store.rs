@@ -1,0 +1,130 @@
+//! The folder that holds one workspace's history.
+//!
+//! ```text
+//! index.jsonl   the checkpoints, in order
+//! open/NAME     a log that is being written, or whose writer died
+//! logs/NAME     a finished log
+//! kept/NAME/    the files that a log's steps would have destroyed, by number
+//! ```
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::fd::AsFd;
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{AtFlags, OFlags, renameat, unlinkat};
+use rustix::io::Errno;
+use serde::{Deserialize, Serialize};
+use shellvet_host::paths::is_within;
+use shellvet_policy::config::HistoryConfig;
+use shellvet_policy::paths::below;
+
+use crate::disk::Disk;
+
+pub const OPEN: &str = "open";
+pub const LOGS: &str = "logs";
+pub const KEPT: &str = "kept";
+
+/// All that another process needs to record into the same history.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Settings {
+    /// The store's own folder.
+    pub folder: String,
+    pub workspace: String,
+    /// The folders whose changes are recorded.
+    pub roots: Vec<String>,
+    pub config: HistoryConfig,
+}
+
+#[derive(Clone)]
+pub struct Store {
+    /// The host's root. A file can be moved into the store only within one mount.
+    pub disk: Disk,
+    pub settings: Settings,
+}
+
+impl Store {
+    pub fn covers(&self, path: &Path) -> bool {
+        let path = path.to_string_lossy();
+        self.settings.roots.iter().any(|root| is_within(root, &path))
+    }
+
+    /// The same store, for changes that were recorded under other settings too.
+    pub(crate) fn covering<'r>(&self, roots: impl Iterator<Item = &'r String>) -> Self {
+        let mut wider = self.clone();
+        wider.settings.roots.extend(roots.cloned());
+        wider.settings.roots.sort();
+        wider.settings.roots.dedup();
+        wider
+    }
+
+    /// `path` from the workspace, if it is inside.
+    pub fn shown(&self, path: &Path) -> String {
+        let path = path.to_string_lossy();
+        match below(&self.settings.workspace, &path) {
+            Some("") => ".",
+            rest => rest.unwrap_or(&path),
+        }
+        .to_owned()
+    }
+
+    pub(crate) fn path(&self, inner: impl AsRef<Path>) -> PathBuf {
+        Path::new(&self.settings.folder).join(inner)
+    }
+
+    pub(crate) fn kept_file(&self, log: &str, number: u32) -> PathBuf {
+        self.path(format!("{KEPT}/{log}/{number}"))
+    }
+
+    /// Opens a file of the store, and makes it and its folder if they are missing.
+    pub(crate) fn create(&self, inner: &str, flags: OFlags) -> io::Result<File> {
+        let (path, flags) = (self.path(inner), flags | OFlags::CREATE);
+        match self.disk.open(&path, flags) {
+            Err(Errno::NOENT) => {
+                self.disk.private_folder(path.parent().unwrap_or(&path))?;
+                Ok(self.disk.open(&path, flags)?)
+            }
+            file => Ok(file?),
+        }
+    }
+
+    /// What is in one of the store's folders, which may be missing.
+    pub(crate) fn names(&self, inner: &str) -> Vec<String> {
+        let names = self.disk.names(&self.path(inner)).unwrap_or_default();
+        names.into_iter().filter_map(|name| name.into_string().ok()).collect()
+    }
+
+    /// Gives a file of the store all of `content` or none. The caller holds a lock that covers it.
+    pub(crate) fn replace(&self, inner: &str, content: &[u8]) -> io::Result<()> {
+        let draft = format!("{inner}.new");
+        self.create(&draft, OFlags::WRONLY | OFlags::TRUNC)?.write_all(content)?;
+        self.rename(&draft, inner)
+    }
+
+    pub(crate) fn rename(&self, from: &str, to: &str) -> io::Result<()> {
+        let (from, to) = (self.path(from), self.path(to));
+        let target = self.disk.private_folder(to.parent().unwrap_or(&to))?;
+        let [old, new] = [&from, &to].map(|path| path.file_name().unwrap_or_default());
+        Ok(renameat(self.disk.parent(&from)?, old, target, new)?)
+    }
+
+    pub(crate) fn delete(&self, path: &Path, flags: AtFlags) {
+        if let (Ok(folder), Some(name)) = (self.disk.parent(path), path.file_name()) {
+            let _ = unlinkat(folder, name, flags);
+        }
+    }
+
+    /// Deletes a log and all that it kept.
+    pub(crate) fn delete_log(&self, log: &str) {
+        let kept = self.path(KEPT).join(log);
+        if let Ok(folder) = self.disk.folder(&kept) {
+            for name in self.disk.names(&kept).unwrap_or_default() {
+                let _ = unlinkat(folder.as_fd(), name, AtFlags::empty());
+            }
+            self.delete(&kept, AtFlags::REMOVEDIR);
+        }
+        for place in [LOGS, OPEN] {
+            self.delete(&self.path(place).join(log), AtFlags::empty());
+        }
+    }
+}

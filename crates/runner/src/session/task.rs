@@ -1,0 +1,98 @@
+//! What a call asks the sandbox to run, and what it reads.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use rustix::fs::{FileType, fstat};
+use shellvet_host::protocol::{Encoding, Failure, FailureCode, RunParams};
+use shellvet_policy::RUN_COMMAND;
+use shellvet_policy::paths::expand_home;
+use shellvet_sandbox::{FileTool, Task, in_memory};
+
+use super::sandbox_failure;
+use crate::client::Client;
+
+/// The most that one `readFile` returns.
+const MAX_READ_BYTES: u64 = 8 << 20;
+
+/// Fails for a call that can't be run, before a person is asked about it.
+pub fn validate(params: &RunParams, preview: bool) -> Result<(), Failure> {
+    let call = &params.call;
+    let is_bad = |(name, value): (&String, &String)| {
+        name.is_empty() || name.contains(['=', '\0']) || value.contains('\0')
+    };
+    if params.env.iter().any(is_bad) {
+        Err(bad("env has a name or value that no variable can have"))
+    } else if call.run_in_background && (preview || call.tool != RUN_COMMAND) {
+        Err(bad("only a command that isn't a preview can run in the background"))
+    } else if call.dangerously_disable_sandbox && preview {
+        Err(bad("a call that leaves the sandbox has no preview"))
+    } else {
+        task(params, "", 1).map(drop)
+    }
+}
+
+fn bad(message: impl ToString) -> Failure {
+    FailureCode::BadRequest.because(message)
+}
+
+pub fn task(params: &RunParams, home: &str, usual_length: u64) -> Result<Task, Failure> {
+    let call = &params.call;
+    let needed = |field: &Option<String>, name: &str| {
+        field.clone().ok_or_else(|| bad(format!("{} needs `{name}`", call.tool)))
+    };
+    let tool = match &*call.tool {
+        RUN_COMMAND => {
+            let command = needed(&call.command, "command")?;
+            return if command.contains('\0') {
+                Err(bad("the command holds a NUL"))
+            } else {
+                Ok(Task::Shell(command))
+            };
+        }
+        "readFile" => FileTool::Read {
+            offset: call.offset.unwrap_or(0),
+            length: call.length.unwrap_or(usual_length).min(MAX_READ_BYTES),
+            encoding: params.encoding,
+        },
+        "writeFile" => needed(&call.content, "content").map(|_| FileTool::Write)?,
+        "editFile" => FileTool::Edit {
+            search: needed(&call.search.clone().filter(|search| !search.is_empty()), "search")?,
+            replace: needed(&call.replace, "replace")?,
+            all: call.replace_all,
+        },
+        "listDirectory" => FileTool::List,
+        other => return Err(bad(format!("the runner has no tool {other:?}"))),
+    };
+    let path = match needed(&call.path, "path") {
+        Err(_) if matches!(tool, FileTool::List) => ".".to_owned(),
+        path => path?,
+    };
+    // The policy reads `~` as home, so this must too.
+    Ok(Task::File { path: expand_home(&path, home), tool })
+}
+
+fn decode(text: &str, encoding: Encoding) -> Result<Vec<u8>, Failure> {
+    match encoding {
+        Encoding::Utf8 => Ok(text.into()),
+        Encoding::Base64 => {
+            BASE64_STANDARD.decode(text).map_err(|error| bad(format!("bad base64: {error}")))
+        }
+    }
+}
+
+pub fn input(params: &RunParams, client: &Client) -> Result<OwnedFd, Failure> {
+    let is_folder = |fd| fstat(fd).is_ok_and(|stat| FileType::from_raw_mode(stat.st_mode).is_dir());
+    let is_write = params.call.tool == "writeFile";
+    match if is_write { &params.call.content } else { &params.stdin } {
+        Some(text) => in_memory(&decode(text, params.encoding)?).map(Into::into),
+        // A folder's descriptor would be a way out of the sandbox.
+        None if client.passes_input && !is_folder(io::stdin()) => {
+            io::stdin().as_fd().try_clone_to_owned()
+        }
+        None => File::open("/dev/null").map(Into::into),
+    }
+    .map_err(sandbox_failure)
+}

@@ -1,0 +1,211 @@
+//! The threads that receive a command's calls, and see each through to its answer.
+//!
+//! One thread at a time receives, and performs what is quick. Before it waits for anything, it
+//! starts its successor: a signal can fail a call for as long as nobody has received it.
+
+use std::collections::VecDeque;
+use std::os::fd::AsFd;
+use std::sync::{Arc, Mutex, TryLockError};
+use std::time::Duration;
+use std::{io, thread};
+
+use rustix::event::PollFlags;
+use rustix::io::{Errno, Result};
+use shellvet_history::Locks;
+use shellvet_host::lock;
+use shellvet_host::protocol::{Recorded, Violation, ViolationKind};
+
+use super::call::{Call, Done};
+use super::caller::Caller;
+use super::files::{self, Files, Pipes, Step, Stop};
+use super::link::Link;
+use super::processes::Processes;
+use super::resolve::Resolver;
+use super::sockets::Sockets;
+use super::syscalls::{self, Syscall};
+use super::waiting::wait_for;
+use crate::sys::{self, Listener};
+use crate::wire::{Report, View};
+
+pub struct Answerer {
+    pub link: Link,
+    listener: Arc<Listener>,
+    received: Mutex<VecDeque<libc::seccomp_notif>>,
+    processes: Processes,
+    sockets: Sockets,
+    pipes: Pipes,
+    /// Held along with the locks, which can't tell this process's threads apart.
+    turn: Mutex<()>,
+    locks: Locks,
+    /// Never held during a wait. `None` once the command has ended.
+    files: Mutex<Option<Files>>,
+}
+
+impl Answerer {
+    pub fn start(
+        listener: Arc<Listener>,
+        link: Link,
+        files: Files,
+        locks: Locks,
+        sockets: Sockets,
+        processes: Processes,
+    ) -> io::Result<Arc<Self>> {
+        listener.prefer_one_cpu();
+        let (received, pipes, turn, files) =
+            (Mutex::default(), Pipes::default(), Mutex::default(), Mutex::new(Some(files)));
+        let answerer = Arc::new(Self {
+            link,
+            listener,
+            received,
+            processes,
+            sockets,
+            pipes,
+            turn,
+            locks,
+            files,
+        });
+        answerer.start_thread().map(|()| answerer)
+    }
+
+    /// Takes note of `view`, and runs `cover` while no call is being performed. That gets the
+    /// inodes of the secrets that the command has just made.
+    pub fn follow<T>(&self, view: &View, cover: impl FnOnce(&[u64]) -> T) -> T {
+        let mut files = lock(&self.files);
+        cover(&files.as_mut().map(|files| files.gate.follow(view)).unwrap_or_default())
+    }
+
+    /// Call it when no process is left.
+    pub fn finish(&self, has_succeeded: bool) -> Recorded {
+        if lock(&self.files).as_ref().is_some_and(Files::has_staged) {
+            let _ = self.with_files(&|| (), files::settle_all);
+        }
+        self.sockets
+            .unanswered(has_succeeded)
+            .into_iter()
+            .for_each(|it| self.link.tell(Report::Violation(it)));
+        let files = lock(&self.files).take();
+        files.map(Files::seal).transpose().map(Option::unwrap_or_default).unwrap_or_else(|error| {
+            self.link
+                .tell(Report::Notice(format!("The changes are not yet in the history: {error}.")));
+            Recorded::default()
+        })
+    }
+
+    fn start_thread(self: &Arc<Self>) -> io::Result<()> {
+        let own = self.clone();
+        thread::Builder::new().spawn(move || own.receive()).map(drop)
+    }
+
+    fn receive(self: Arc<Self>) {
+        sys::prefer_short_turns();
+        let hand_over = || self.start_thread().is_ok();
+        while let Some(notice) = self.next_notice() {
+            let call = Call::new(notice.id, Caller(notice.pid as i32), &self.listener, &hand_over);
+            call.finish(
+                syscalls::decode(call.caller, &notice.data).and_then(|it| self.answer(&call, it)),
+            );
+            if call.is_handed_over() {
+                return;
+            }
+        }
+    }
+
+    /// Receives all that are waiting, and returns the first. `None` once no process is left.
+    fn next_notice(&self) -> Option<libc::seccomp_notif> {
+        let mut received = lock(&self.received);
+        loop {
+            if received.is_empty() {
+                received.extend(self.listener.receive());
+            }
+            let [news] =
+                wait_for([Some((self.listener.0.as_fd(), PollFlags::IN))], Duration::ZERO).ok()?;
+            if news.contains(PollFlags::IN) {
+                received.extend(self.listener.receive());
+            } else if !received.is_empty() || !news.is_empty() {
+                return received.pop_front();
+            }
+        }
+    }
+
+    fn answer(&self, call: &Call, syscall: Syscall) -> Result<Done> {
+        let resolver = Resolver { caller: call.caller, processes: &self.processes };
+        let waiting = || call.before_waiting();
+        match syscall {
+            Syscall::File(file_call) => match self
+                .with_files(&waiting, |files| files::perform(files, &resolver, &file_call))?
+            {
+                Step::Done(done) => Ok(done),
+                Step::OpenPipe(handle, flags) => self.pipes.open(call, handle, flags),
+            },
+            Syscall::Bind { socket, address } => {
+                let make = |socket: &_, path: &_| {
+                    self.with_files(&waiting, |files| files::bind(files, &resolver, socket, path))
+                };
+                self.sockets.bind(&self.link, call.caller.socket(socket)?, &address, make)
+            }
+            Syscall::Connect { socket, address } => {
+                self.sockets.connect(&self.link, call, &resolver, socket, &address)
+            }
+            Syscall::DatagramSocket { flags, pair_at } => {
+                self.sockets.stand_in_for_datagrams(call, flags, pair_at)
+            }
+            // Through another command's process, it could do what that one was granted.
+            Syscall::Control { process } if self.processes.include(process) => Ok(Done::Resume),
+            Syscall::Control { .. } => Err(Errno::PERM),
+            Syscall::SignalAll(number) => {
+                let own = call.caller.own_ids().and_then(|[process, _]| process.parse().ok());
+                let others = self.processes.each().filter(|process| Some(process.id) != own);
+                let signal = rustix::process::Signal::from_named_raw(number);
+                let reached =
+                    others.inspect(|process| signal.into_iter().for_each(|it| process.signal(it)));
+                if reached.count() > 0 { Ok(Done::Success) } else { Err(Errno::SRCH) }
+            }
+            Syscall::Foreign => {
+                let program = call.caller.program().unwrap_or_default();
+                self.link.tell(Report::Violation(Violation::new(
+                    ViolationKind::Unsupported,
+                    program.display(),
+                    format!(
+                        "The sandbox ended {}: it can't supervise 32-bit system calls.",
+                        program.display()
+                    ),
+                    "Use a 64-bit build of the program.",
+                )));
+                call.caller.signal(rustix::process::Signal::KILL);
+                Err(Errno::NOSYS)
+            }
+        }
+    }
+
+    /// Tries `work` under the locks until it ends. Whatever it must wait for is done without them.
+    fn with_files<T>(
+        &self,
+        before_waiting: &dyn Fn(),
+        work: impl Fn(&mut Files) -> std::result::Result<T, Stop>,
+    ) -> Result<T> {
+        let mut learnt = None;
+        loop {
+            let turn = match self.turn.try_lock() {
+                Err(TryLockError::WouldBlock) => (before_waiting(), lock(&self.turn)).1,
+                turn => turn.or(Err(Errno::IO))?,
+            };
+            let held = self.locks.hold(before_waiting).or(Err(Errno::NOLCK))?;
+            let (outcome, reports) = lock(&self.files).as_mut().ok_or(Errno::SRCH)?.attempt(
+                &self.locks,
+                &held,
+                learnt.take(),
+                &work,
+            );
+            drop((held, turn));
+            reports.into_iter().for_each(|report| self.link.tell(report));
+            match outcome {
+                Ok(value) => return Ok(value),
+                Err(Stop::Failed(error)) => return Err(error),
+                Err(Stop::Wait(errand)) => {
+                    before_waiting();
+                    learnt = Some(errand.run(&self.link));
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,268 @@
+//! Gathers the facts that the file policy needs, and reports what it refuses.
+
+mod answers;
+mod guarded_files;
+
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use rustix::fs::{Access, access};
+use rustix::io::Errno;
+use shellvet_history::Node;
+use shellvet_host::files::read_regular;
+use shellvet_host::paths::{is_within, trace};
+use shellvet_host::protocol::Violation;
+use shellvet_policy::Mode;
+use shellvet_policy::paths::names;
+
+use self::answers::Answers;
+use self::guarded_files::GuardedFiles;
+use super::errand::{Group, Stop};
+use super::git_activity::{GitTrail, is_index};
+use crate::git::config;
+use crate::guard::Shape;
+use crate::guard::wording::{self, ReadOnly};
+use crate::guard::{Facts, Guard, Operation, Protection, Ruling, Staged, can_approve, rule};
+use crate::inside::resolve::Place;
+use crate::wire::{Report, Start, Terms, View};
+
+pub struct Gate {
+    pub guard: Arc<Guard>,
+    pub files: GuardedFiles,
+    pub answers: Answers,
+    pub git: GitTrail,
+    /// For the runner, once the locks have been let go.
+    pub reports: Vec<Report>,
+    /// The mode, if it is the grant that keeps the workspace read-only.
+    read_only_in: Option<Mode>,
+}
+
+/// A path that an operation is about.
+#[derive(Clone, Copy)]
+pub struct Target<'a> {
+    pub path: &'a Path,
+    /// What is there now.
+    pub node: Option<&'a Node>,
+    /// What is there, or is about to be.
+    pub shape: Shape<'a>,
+}
+
+/// How an operation may go ahead.
+#[derive(PartialEq, Eq)]
+pub enum Permit {
+    Plainly,
+    Staged(Staged, Protection),
+    AfterRemoving,
+}
+
+impl<'a> Target<'a> {
+    pub fn existing(path: &'a Path, node: &'a Node) -> Self {
+        // Where a link leads matters only when it is made.
+        let shape = if node.target.is_some() { Shape::Link(b"") } else { Shape::of(node) };
+        Self { path, node: Some(node), shape }
+    }
+
+    pub fn new(path: &'a Path, shape: Shape<'a>) -> Self {
+        Self { path, node: None, shape }
+    }
+}
+
+impl Gate {
+    pub fn new(terms: &Terms, view: View, start: &Start, cover_device: u64) -> Self {
+        let changes_host = start.write && view.layer.is_none();
+        Self {
+            files: GuardedFiles::new(&view, cover_device),
+            guard: Arc::new(Guard::new(&terms.bounds, view.pins)),
+            answers: Answers::new(changes_host, changes_host && start.can_ask),
+            git: GitTrail::default(),
+            reports: Vec::new(),
+            read_only_in: (!start.write).then_some(start.mode),
+        }
+    }
+
+    /// Returns the inodes of the secrets that the command has just made.
+    pub fn follow(&mut self, view: &View) -> Vec<u64> {
+        self.files.follow(view)
+    }
+
+    pub fn check(&mut self, operation: Operation, target: Target) -> Result<Permit, Stop> {
+        let Target { path, node, shape } = target;
+        let text = path.to_string_lossy();
+        // Through another name, any file could be one of git's.
+        let is_linked = node.is_some_and(|node| node.is_file() && node.links > 1);
+        if is_linked || (self.guard.is_in_git_folder(&text) && !is_index(path)) {
+            self.answers.before_changing_git()?;
+        }
+        let is_hidden = node.is_some_and(|node| self.files.is_cover(node));
+        let is_alias = || {
+            let changes = matches!(operation, Operation::Change | Operation::Rewrite);
+            changes && is_linked && node.is_some_and(|node| self.files.is_protected_elsewhere(node))
+        };
+        let protection = shape
+            .protection(&self.guard, path)
+            .or_else(|| is_alias().then_some(Protection::Pinned));
+        if protection.is_none() && !is_hidden {
+            return Ok(Permit::Plainly);
+        }
+        let group = protection.map(|protection| self.group(path, protection));
+        let facts = Facts {
+            protection,
+            exists: node.is_some(),
+            is_guarded_folder: protection.and_then(Protection::kind).is_some()
+                && group.as_ref().is_some_and(|(folder, _)| folder == path),
+            is_hidden,
+            is_build_output: self.guard.is_hidden_by_name(&text),
+            is_approved: group.as_ref().is_some_and(|group| self.answers.is_approved(group)),
+            is_own: node.is_some_and(|node| self.files.is_own(node)),
+            is_in_new_clone: self.git.is_in_new_clone(path),
+            is_spare_git_file: node.is_some() && self.is_spare_git_file(path),
+            git: self.git.activity(),
+            provenance: node.and_then(|node| self.answers.provenance(node)),
+        };
+        match (rule(operation, &facts), protection) {
+            (Ruling::Allow, _) => Ok(Permit::Plainly),
+            (Ruling::RemoveFirst, _) => Ok(Permit::AfterRemoving),
+            (Ruling::Stage(staged), Some(protection)) => Ok(Permit::Staged(staged, protection)),
+            (Ruling::NeedsProvenance, _) => {
+                self.answers.learn_provenance(&[path.to_owned()])?;
+                node.inspect(|node| self.answers.note_unknown(node));
+                self.check(operation, target)
+            }
+            (Ruling::Refuse(protection), _) => {
+                if can_approve(protection, &facts) {
+                    self.seek_approval(&[(path, protection)])?;
+                }
+                Err(self.refuse(path, protection))
+            }
+            (Ruling::Stage(_), None) => Err(Errno::ACCESS.into()),
+        }
+    }
+
+    /// Fails unless the operation may go ahead as it is.
+    pub fn require(&mut self, operation: Operation, target: Target) -> Result<(), Stop> {
+        match self.check(operation, target)? {
+            Permit::Plainly => Ok(()),
+            Permit::Staged(_, protection) => Err(self.refuse(target.path, protection)),
+            Permit::AfterRemoving => Err(self.refuse(target.path, Protection::Hidden)),
+        }
+    }
+
+    /// Asks the person about those of `paths` that have no answer yet, if anybody can be asked.
+    pub fn seek_approval(&self, paths: &[(&Path, Protection)]) -> Result<(), Stop> {
+        let each = paths.iter().map(|&(path, protection)| (path, self.group(path, protection)));
+        self.answers.seek_approval(each)
+    }
+
+    pub fn is_approved(&self, path: &Path, protection: Protection) -> bool {
+        self.answers.is_approved(&self.group(path, protection))
+    }
+
+    /// `rm -r` may reach a nested repository's `.git` first, so its files are judged before it goes.
+    pub fn before_removing(&mut self, path: &Path) -> Result<(), Stop> {
+        let is_nested = |top: &&Path| {
+            self.guard.relative(&top.to_string_lossy()).is_some_and(|it| !it.is_empty())
+        };
+        if let Some(top) = self.git.dismantles(path).filter(is_nested) {
+            let inside: Vec<_> =
+                self.files.inside(top).into_iter().map(|inner| top.join(inner)).collect();
+            self.answers.learn_provenance(&inside)?;
+            self.git.note_dismantled(top);
+        }
+        Ok(())
+    }
+
+    /// Call it once a name has been made, or a file there opened for writing.
+    pub fn note_written(&mut self, place: &Place) {
+        self.git.note_made(&place.path);
+        if self.guard.is_hidden_by_name(&place.text)
+            && let Ok(Some(node)) = place.node()
+        {
+            self.files.note_made(&node);
+            self.reports.push(Report::MadeSecret(node.id));
+        }
+    }
+
+    pub fn refuse(&mut self, path: &Path, protection: Protection) -> Stop {
+        self.report(path, |target| wording::protected(target, protection));
+        Errno::ACCESS.into()
+    }
+
+    pub fn report(&mut self, path: &Path, violation: impl FnOnce(&str) -> Violation) {
+        self.reports.push(Report::Violation(violation(self.guard.shown(&path.to_string_lossy()))));
+    }
+
+    /// Reports the failure of a change if the sandbox caused it.
+    pub fn explain(&mut self, place: &Place, error: Errno) {
+        // Root has no capability over other users' files here.
+        let is_others = || {
+            let node = place.node().ok().flatten().or_else(|| Node::of(&place.folder).ok());
+            rustix::process::geteuid().is_root() && node.is_some_and(|node| node.owner.0 != 0)
+        };
+        if error == Errno::ROFS {
+            self.report_read_only(&place.path);
+        } else if error == Errno::ACCESS
+            && self.guard.relative(&place.text).is_some()
+            && is_others()
+        {
+            self.report(&place.path, |target| wording::read_only(target, ReadOnly::OtherOwner));
+        }
+    }
+
+    /// A folder that the sandbox hides is missing, so nothing can be made in it.
+    pub fn explain_missing(&mut self, path: &Path) {
+        let end = trace(path).end;
+        let is_sealed = |folder| access(folder, Access::WRITE_OK) == Err(Errno::ROFS);
+        if self.guard.relative(&end.to_string_lossy()).is_none()
+            && end.ancestors().find(|folder| folder.exists()).is_some_and(is_sealed)
+        {
+            self.report_read_only(&end);
+        }
+    }
+
+    fn report_read_only(&mut self, path: &Path) {
+        let text = path.to_string_lossy();
+        let is_inside = self.guard.relative(&text).is_some();
+        // Programs try these all the time, and carry on without them.
+        let is_routine = ["/proc", "/sys", "/dev"].iter().any(|folder| is_within(folder, &text));
+        if is_routine
+            || (path.ends_with("index.lock") && !is_inside)
+            || text.contains("/__pycache__")
+        {
+            return;
+        }
+        let cause = if is_inside {
+            self.read_only_in.map_or(ReadOnly::ByHost, ReadOnly::ByGrant)
+        } else {
+            ReadOnly::Outside
+        };
+        self.report(path, |target| wording::read_only(target, cause));
+    }
+
+    /// All of a guarded folder is one group, and so is what is guarded for one reason in any other.
+    fn group(&self, path: &Path, protection: Protection) -> Group {
+        let text = path.to_string_lossy();
+        let found = self
+            .guard
+            .relative(&text)
+            .and_then(|it| names::protected(&it))
+            .filter(|it| it.is_folder);
+        let folder = found.map_or(path.parent().unwrap_or(path).to_owned(), |it| {
+            PathBuf::from(it.start_of(&text))
+        });
+        (folder, wording::reason(protection))
+    }
+
+    fn is_spare_git_file(&self, path: &Path) -> bool {
+        let name = path.file_name().unwrap_or_default().as_bytes();
+        let is_harmless = || {
+            let text = read_regular(path, config::MAX_BYTES).ok();
+            text.and_then(|text| config::doubtful(path, &text)).is_some_and(|it| it.is_empty())
+        };
+        let is_own = matches!(
+            self.guard.relative(&path.to_string_lossy()).as_deref(),
+            Some(".git" | ".git/config")
+        );
+        !is_own && (!name.starts_with(b"config") || is_harmless())
+    }
+}

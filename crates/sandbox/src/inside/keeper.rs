@@ -1,0 +1,133 @@
+//! The first process in bubblewrap. It holds the session's root, network and scratchpad.
+
+use std::fs::{self, File};
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use nix::sys::signal::{Signal, kill};
+use rustix::event::PollFlags;
+use rustix::net::{AddressFamily, SocketType, socket};
+use rustix::process::{WaitOptions, wait};
+use shellvet_history::{Disk, Node};
+use shellvet_host::files::During;
+
+use super::init::Init;
+use super::root::Unfinished;
+use super::supervisor::{self, Shared};
+use super::waiting::{signals, wait_for};
+use super::{capabilities, own_proc};
+use crate::channel::Channel;
+use crate::memory::in_memory;
+use crate::sys;
+use crate::wire::{Report, Sharing, Terms, ToKeeper};
+
+/// How long supervisors have to finish their records when the session ends.
+const ENDING_PATIENCE: Duration = Duration::from_secs(3);
+
+/// Serves the runner until it goes away, which ends every process in the sandbox.
+pub fn run(runner: Channel) -> io::Result<()> {
+    let root = Unfinished::begin()?;
+    let Some((terms, mut earlier)) = runner.receive::<Terms>()? else { return Ok(()) };
+    root.finish(&terms)?;
+    if let Some(scratchpad) = earlier.pop() {
+        // What can't be copied is lost, as all of it would otherwise be.
+        let _ = copy_folder(&scratchpad.into(), terms.scratchpad.as_ref());
+    }
+    own_proc::hold()?;
+    capabilities::withhold_from_programs().during("give up capabilities")?;
+    let children = signals(&[Signal::SIGCHLD])?;
+    let shared = Shared { init: Init::start(&terms.limits)?, sockets: in_memory(b"")? };
+    loop {
+        let watched = [runner.socket.as_fd(), children.as_fd()].map(|fd| Some((fd, PollFlags::IN)));
+        let [request, ended] = wait_for(watched, Duration::MAX)?;
+        // Without its supervisor, nothing else would end a command.
+        if !ended.is_empty() && children.read_signal().is_ok() && has_any_failed() {
+            break;
+        } else if !request.is_empty() {
+            let Some((request, mut fds)) = runner.receive()? else { break };
+            let Some(channel) = fds.pop().map(|fd| Channel::new(fd.into())) else { continue };
+            match request {
+                ToKeeper::Spawn(sharing) => match sys::fork(namespaces(sharing)) {
+                    Ok(Some(_)) => {}
+                    Ok(None) => {
+                        drop((runner, children));
+                        supervisor::run(terms, shared, sharing, channel);
+                    }
+                    Err(error) => {
+                        let message = format!("can't make a command's namespaces: {error}");
+                        let _ = channel.send(&Report::Failed(message), &[]);
+                    }
+                },
+                ToKeeper::Sockets => {
+                    let open = |family| socket(family, SocketType::STREAM, None);
+                    send(
+                        &channel,
+                        [AddressFamily::INET, AddressFamily::INET6].into_iter().flat_map(open),
+                    );
+                }
+                ToKeeper::Scratchpad => {
+                    send(&channel, File::open(&terms.scratchpad).map(Into::into))
+                }
+            }
+        }
+    }
+    drop(runner);
+    let _ = kill(nix::unistd::Pid::from_raw(-1), Signal::SIGTERM);
+    shared.init.kill();
+    let deadline = Instant::now() + ENDING_PATIENCE;
+    while let (Ok(ended), Some(left)) =
+        (wait(WaitOptions::NOHANG), deadline.checked_duration_since(Instant::now()))
+    {
+        if ended.is_none() {
+            wait_for([Some((children.as_fd(), PollFlags::IN))], left)?;
+            children.read_signal()?;
+        }
+    }
+    Ok(())
+}
+
+fn namespaces(sharing: Sharing) -> i32 {
+    libc::CLONE_NEWNS
+        | libc::CLONE_NEWIPC
+        | if sharing == Sharing::Nothing { libc::CLONE_NEWNET } else { 0 }
+}
+
+/// Reaps the children that have ended.
+fn has_any_failed() -> bool {
+    let ended = std::iter::from_fn(|| wait(WaitOptions::NOHANG).ok().flatten());
+    // A supervisor's orphans come here too, but they have been killed by then.
+    ended.filter(|(_, status)| status.exit_status() != Some(0)).count() > 0
+}
+
+fn send(channel: &Channel, descriptors: impl IntoIterator<Item = OwnedFd>) {
+    let descriptors: Vec<_> = descriptors.into_iter().collect();
+    let _ = channel.send(&(), &descriptors.iter().map(AsFd::as_fd).collect::<Vec<_>>());
+}
+
+/// Leaves out what is mounted there.
+fn copy_folder(from: &Disk, to: &Path) -> io::Result<()> {
+    let (device, mut folders) = (Node::of(from)?.id.device, vec![PathBuf::new()]);
+    while let Some(folder) = folders.pop() {
+        for path in from.names(&folder)?.into_iter().map(|name| folder.join(name)) {
+            let Some(node) = from.node(&path)?.filter(|node| node.id.device == device) else {
+                continue;
+            };
+            let copy = to.join(&path);
+            let made = match &node.target {
+                Some(target) => symlink(target, &copy),
+                None if node.is_folder() => fs::create_dir(&copy),
+                None if node.is_file() => File::create_new(&copy)
+                    .and_then(|mut file| io::copy(&mut from.read(&path)?, &mut file).map(drop)),
+                None => continue,
+            };
+            if made.is_ok() && node.target.is_none() {
+                fs::set_permissions(copy, fs::Permissions::from_mode(node.permissions()))?;
+                folders.extend(node.is_folder().then_some(path));
+            }
+        }
+    }
+    Ok(())
+}

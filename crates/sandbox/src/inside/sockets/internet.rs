@@ -1,0 +1,157 @@
+//! Joins a command's connections to its own proxy.
+//!
+//! Commands share a loopback network, so a port or a password could be borrowed. Here the kernel
+//! says who is calling, and the connection goes to the runner on that command's channel.
+
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener};
+use std::os::fd::{AsFd, OwnedFd};
+use std::sync::Mutex;
+use std::time::Duration;
+
+use rustix::io::{Errno, Result};
+use rustix::net::sockopt::{self, Timeout};
+use rustix::net::{AddressFamily, SocketType, connect, getsockname};
+use shellvet_host::lock;
+use shellvet_host::protocol::{Violation, ViolationKind};
+
+use crate::inside::link::Link;
+use crate::wire::{PROXY_PORT, Report, Terms};
+
+const DNS_PORT: u16 = 53;
+
+pub struct Internet {
+    host_ports: Vec<Option<u16>>,
+    exposed_ports: Vec<u16>,
+    activity: Mutex<Activity>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Activity {
+    last_called: Option<SocketAddr>,
+    has_served: bool,
+}
+
+pub enum Route {
+    /// As the command wrote it, the connection stays in the sandbox's network.
+    Inside,
+    /// It leads to the runner now, and this is how the call ends.
+    Joined(Result<()>),
+}
+
+impl Internet {
+    pub fn new(terms: &Terms) -> Self {
+        let (host_ports, exposed_ports) = (terms.host_ports.clone(), terms.exposed_ports.clone());
+        Self { host_ports, exposed_ports, activity: Mutex::default() }
+    }
+
+    pub fn route(&self, link: &Link, socket: &OwnedFd, address: &[u8]) -> Result<Route> {
+        let Some(address) = parse(address) else { return Ok(Route::Inside) };
+        let (ip, port) = (address.ip().to_canonical(), address.port());
+        let is_local = ip.is_loopback() || ip.is_unspecified();
+        let is_proxy = is_local && port == PROXY_PORT;
+        // A server of the session's own comes first.
+        let is_hosts = || {
+            self.host_ports.iter().any(|named| named.is_none_or(|it| it == port))
+                && !is_taken(address)
+        };
+        if port == DNS_PORT {
+            link.tell(blocked_direct("DNS", "a name lookup"));
+        }
+        if is_local && !is_proxy && !is_hosts() {
+            lock(&self.activity).last_called = Some(address).filter(|_| port != DNS_PORT);
+            return Ok(Route::Inside);
+        } else if sockopt::socket_type(socket)? != SocketType::STREAM
+            || rustix::net::getpeername(socket).is_ok_and(|peer| peer.is_some())
+        {
+            return Ok(Route::Inside);
+        } else if !is_local {
+            let target = SocketAddr::new(ip, port).to_string();
+            link.tell(blocked_direct(&target, &format!("a direct connection to {target}")));
+            return Ok(Route::Inside);
+        }
+        let (far, outcome) = pair_with(socket, address)?;
+        link.send(&Report::Connection { host_port: (!is_proxy).then_some(port) }, &[far.as_fd()]);
+        Ok(Route::Joined(outcome))
+    }
+
+    pub fn note_bound(&self, link: &Link, address: &[u8]) {
+        let port = parse(address).map(|address| address.port());
+        lock(&self.activity).has_served |= port.is_some();
+        if let Some(port) = port.filter(|port| self.exposed_ports.contains(port)) {
+            link.tell(Report::Listening(port));
+        }
+    }
+
+    /// The port of loopback that the command called last, if no command had a server there.
+    pub fn unanswered(&self) -> Option<Violation> {
+        let Activity { last_called, has_served } = *lock(&self.activity);
+        let port = last_called.filter(|address| !has_served && !is_taken(*address))?.port();
+        Some(Violation::new(
+            ViolationKind::Network,
+            format!("localhost:{port}"),
+            format!("Nothing listens on localhost:{port}: the sandbox has a loopback of its own."),
+            format!(
+                "Start the server as a background job. For one on the host, the user can add \
+                 \"localhost:{port}\" to sandbox.network.allowedDomains."
+            ),
+        ))
+    }
+}
+
+fn blocked_direct(target: &str, what: &str) -> Report {
+    Report::Violation(Violation::new(
+        ViolationKind::Network,
+        target,
+        format!("The sandbox blocked {what}: the only way out is its proxy."),
+        "Use a program that honours HTTPS_PROXY or ALL_PROXY, and name the host in the call's \"hosts\".",
+    ))
+}
+
+fn errno(error: std::io::Error) -> Errno {
+    Errno::from_io_error(&error).unwrap_or(Errno::IO)
+}
+
+/// Whether a server listens at `address`. The test never takes the port from one that is starting.
+fn is_taken(address: SocketAddr) -> bool {
+    let family = if address.is_ipv4() { AddressFamily::INET } else { AddressFamily::INET6 };
+    let bound = rustix::net::socket(family, SocketType::STREAM, None).and_then(|probe| {
+        sockopt::set_socket_reuseaddr(&probe, true)?;
+        rustix::net::bind(&probe, &address)
+    });
+    bound == Err(Errno::ADDRINUSE)
+}
+
+/// Connects `socket` to a listener that exists for it alone. Returns the far end, and the outcome.
+fn pair_with(socket: &OwnedFd, mut address: SocketAddr) -> Result<(OwnedFd, Result<()>)> {
+    address.set_port(0);
+    let listener = TcpListener::bind(address).map_err(errno)?;
+    sockopt::set_socket_timeout(&listener, Timeout::Recv, Some(Duration::from_secs(2)))?;
+    // Nothing can congest this link, and a machine's default may spend timers on pacing it.
+    for end in [socket.as_fd(), listener.as_fd()] {
+        let _ = sockopt::set_tcp_congestion(end, "reno");
+    }
+    let outcome = connect(socket, &listener.local_addr().map_err(errno)?);
+    if let Err(error) = outcome
+        && error != Errno::INPROGRESS
+    {
+        return Err(error);
+    }
+    let near = SocketAddr::try_from(getsockname(socket)?)?;
+    match listener.accept() {
+        Ok((far, peer)) if (peer.ip(), peer.port()) == (near.ip(), near.port()) => {
+            Ok((far.into(), outcome))
+        }
+        _ => Err(Errno::CONNREFUSED),
+    }
+}
+
+fn parse(address: &[u8]) -> Option<SocketAddr> {
+    let (family, rest) = address.split_first_chunk()?;
+    let (port, rest) = rest.split_first_chunk()?;
+    let ip = match i32::from(u16::from_ne_bytes(*family)) {
+        libc::AF_INET => IpAddr::from(Ipv4Addr::from(*rest.first_chunk::<4>()?)),
+        libc::AF_INET6 => IpAddr::from(Ipv6Addr::from(*rest.get(4..)?.first_chunk::<16>()?)),
+        _ => return None,
+    };
+    Some(SocketAddr::new(ip, u16::from_be_bytes(*port)))
+}

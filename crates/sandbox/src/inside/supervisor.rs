@@ -1,0 +1,189 @@
+//! One command's supervisor: it builds the view, starts the command, and reports how that ended.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::sync::Arc;
+
+use rustix::fs::OFlags;
+use rustix::process::{
+    Pid, Resource, Rlimit, Signal, WaitOptions, getrlimit, kill_process, setrlimit, setsid, wait,
+};
+use shellvet_history::{Disk, Locks, Recorder, Settings, Store};
+use shellvet_host::files::During;
+
+use super::answering::Answerer;
+use super::covers::Covers;
+use super::files::{Files, Gate};
+use super::init::Init;
+use super::lifetime::{Lifetime, catch_signals};
+use super::link::Link;
+use super::processes::Processes;
+use super::sockets::Sockets;
+use super::{capabilities, command, limits, mounts, own_proc};
+use crate::channel::Channel;
+use crate::guard::wording;
+use crate::memory::in_memory;
+use crate::sys::{self, Listener};
+use crate::wire::{Cause, Report, Sharing, Start, Terms, ToSupervisor, View};
+
+/// What the keeper gives each supervisor, for the commands that share it.
+pub struct Shared {
+    pub init: Init,
+    /// The locks on this file say which Unix sockets are the session's own.
+    pub sockets: File,
+}
+
+/// The command's process, confined, before it has been told what to run.
+struct Waiting {
+    child: Pid,
+    channel: Channel,
+}
+
+pub fn run(terms: Terms, shared: Shared, sharing: Sharing, mut runner: Channel) -> ! {
+    let supervise = || {
+        // A signal to a process group crosses process namespaces.
+        setsid()?;
+        let own_init = (sharing != Sharing::All).then(|| Init::start(&terms.limits)).transpose()?;
+        let sockets = if sharing == Sharing::Nothing { in_memory(b"")? } else { shared.sockets };
+        let outcome = Waiting::start(&terms, own_init.as_ref().unwrap_or(&shared.init))
+            .and_then(|command| prepare(&terms, command, sockets, &mut runner));
+        own_init.inspect(Init::kill);
+        outcome
+    };
+    if let Err(error) = supervise() {
+        let _ = runner.send(&Report::Failed(error.to_string()), &[]);
+    }
+    // The keeper takes an orphan that was killed for a supervisor that was.
+    while wait(WaitOptions::empty()).is_ok() {}
+    sys::exit(0)
+}
+
+impl Waiting {
+    /// It confines itself while the view is built.
+    fn start(terms: &Terms, init: &Init) -> io::Result<Self> {
+        let (channel, far) = Channel::blocking_pair()?;
+        match init.fork().during("start the command")? {
+            Some(child) => Ok(Self { child, channel }),
+            None => command::run(terms, Channel::new(far.into())),
+        }
+    }
+
+    fn filter(&self) -> io::Result<Listener> {
+        let filter = match self.channel.receive::<Result<(), String>>()? {
+            Some((Err(message), _)) => return Err(io::Error::other(message)),
+            confined => confined.and_then(|(_, mut fds)| fds.pop()),
+        };
+        filter.map(Listener).ok_or_else(|| io::Error::other("the command died"))
+    }
+
+    /// The runner's next message. `None` if it has gone, or another command has killed this one.
+    fn await_message(&self, runner: &Channel) -> io::Result<Option<(ToSupervisor, Vec<OwnedFd>)>> {
+        let watched = [runner, &self.channel]
+            .map(|it| Some((it.socket.as_fd(), rustix::event::PollFlags::IN)));
+        let [_, died] = super::waiting::wait_for(watched, std::time::Duration::MAX)?;
+        if died.is_empty() { runner.receive() } else { Ok(None) }
+    }
+}
+
+/// All that can be done before the grant is known.
+fn prepare(terms: &Terms, command: Waiting, sockets: File, runner: &mut Channel) -> io::Result<()> {
+    let files = getrlimit(Resource::Nofile);
+    setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files })?;
+    sys::ignore(libc::SIGXFSZ);
+    rustix::process::umask(super::files::OWN_UMASK);
+    mounts::mount_memory("/dev/shm", terms).during("mount /dev/shm")?;
+    let scratchpad = File::open(&terms.scratchpad)?;
+    let Some((ToSupervisor::View(view), _)) = runner.receive()? else { return Ok(()) };
+    if let Some(Err(error)) = view.layer.as_ref().map(|layer| mounts::mount_preview(terms, layer)) {
+        return runner.send(&Report::NoPreview(error.to_string()), &[]);
+    }
+    let caches = mounts::passing_caches(terms).during("prepare the caches")?;
+    let (covers, agent) = Covers::mount(&view)?;
+    let sockets = Sockets::new(terms, sockets, agent.is_some())?;
+    let filter = Arc::new(command.filter()?);
+    let fds: Vec<_> =
+        [scratchpad.as_fd()].into_iter().chain(agent.as_ref().map(AsFd::as_fd)).collect();
+    runner.send(&Report::Ready, &fds)?;
+
+    let Some((ToSupervisor::Start(start), mut streams)) = command.await_message(runner)? else {
+        return Ok(());
+    };
+    let host = (streams.len() > 3).then(|| streams.pop()).flatten().map(Disk::from);
+    mounts::apply_grant(terms, start.write, view.layer.is_some(), caches)?;
+    let mount_table = own_proc::open("self/mountinfo", OFlags::RDONLY)?;
+    let (signals, processes) = (catch_signals()?, Processes::in_own_namespace(filter.clone())?);
+    capabilities::supervise()?;
+    let (locks, recorder) = open_history(terms, &start, host)?;
+    let files = Files::new(
+        Gate::new(terms, view.clone(), &start, covers.device),
+        recorder,
+        view.layer.is_some(),
+    );
+    let answerer =
+        Answerer::start(filter, Link::to(runner)?, files, locks, sockets, processes.clone())?;
+
+    // Nothing can fail from here on without ending the command first.
+    let Waiting { child, channel } = command;
+    let _ = kill_process(child, Signal::CONT);
+    let _ = channel.send(&start.program, &streams.iter().map(AsFd::as_fd).collect::<Vec<_>>());
+    drop((streams, channel));
+    let (timeout, limits, mount_table) =
+        (start.timeout, Some(&terms.limits), Some(mount_table.as_fd()));
+    let mut hider = Hider { covers, view, answerer: &answerer };
+    let lifetime = Lifetime { child, processes, runner, timeout, limits, mount_table };
+    let (cause, report) = lifetime.watch(&signals, |view| hider.hide(view));
+    report_ending(terms, &answerer, &hider.covers, cause, report);
+    Ok(())
+}
+
+/// Only a command that can change the host's files takes locks, and has its changes recorded.
+fn open_history(terms: &Terms, start: &Start, host: Option<Disk>) -> io::Result<(Locks, Recorder)> {
+    let roots = &terms.history.roots;
+    let locks = host.as_ref().map(|host| Locks::open(host, terms.state_folder.as_ref(), roots));
+    let locks = locks.transpose().during("open the workspace's locks")?.unwrap_or_default();
+    let store = match host.filter(|_| terms.history.config.enabled) {
+        Some(disk) => Store { disk, settings: terms.history.clone() },
+        None => Store {
+            disk: Disk::at("/")?,
+            settings: Settings { roots: Vec::new(), ..terms.history.clone() },
+        },
+    };
+    Ok((locks, Recorder::new(store, start.origin.clone())))
+}
+
+/// Hides the secrets that appear on the host, or lose their cover, while the command runs.
+struct Hider<'a> {
+    covers: Covers,
+    view: View,
+    answerer: &'a Answerer,
+}
+
+impl Hider<'_> {
+    fn hide(&mut self, newer: Option<View>) -> io::Result<()> {
+        let files = newer
+            .map(|newer| std::mem::replace(&mut self.view, newer))
+            .map(|_| self.view.files.clone());
+        // The command may have locked a folder itself, and the runner may not know yet what it made.
+        let masks = self.view.masks.iter().filter(|mask| mask.is_secret);
+        self.answerer.follow(&self.view, |just_made| {
+            capabilities::mounting(|| self.covers.add(&files.unwrap_or_default(), masks, just_made))
+        })
+    }
+}
+
+fn report_ending(
+    terms: &Terms,
+    answerer: &Answerer,
+    covers: &Covers,
+    cause: Cause,
+    report: Option<Report>,
+) {
+    let recorded = answerer.finish(cause == Cause::Exited(0));
+    let shown = |path| std::path::Path::strip_prefix(path, &terms.bounds.workspace).unwrap_or(path);
+    let read = covers.read().map(|path| wording::hidden(&shown(path).to_string_lossy()));
+    let violations = read.chain(limits::full_scratchpad(&terms.scratchpad)).map(Report::Violation);
+    for report in violations.chain(report).chain([Report::Ended(cause, recorded)]) {
+        answerer.link.send(&report, &[]);
+    }
+}

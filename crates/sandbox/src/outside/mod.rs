@@ -1,0 +1,13 @@
+//! The runner's side of the sandbox: one bubblewrap for a session, and a supervisor for each command.
+
+mod bubblewrap;
+mod command;
+mod hidden_reads;
+mod ports;
+mod sandbox;
+mod ssh;
+mod unconfined;
+mod workspace;
+
+pub use self::sandbox::open;
+pub use self::unconfined::spawn_unconfined;

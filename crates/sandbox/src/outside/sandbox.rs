@@ -1,0 +1,217 @@
+//! A session's sandbox. It is built when first needed, and again if what it mounts is replaced.
+
+use std::io;
+use std::os::fd::OwnedFd;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+use shellvet_history::Disk;
+use shellvet_host::protocol::{BackendName, Capabilities};
+use tokio::sync::Mutex;
+use tokio::task::{JoinSet, spawn_blocking};
+
+use super::bubblewrap::Keeper;
+use super::command::{self, Confined};
+use super::ssh;
+use super::workspace::Workspace;
+use crate::channel::AsyncChannel;
+use crate::guard::Guard;
+use crate::interface::{
+    Access, Backend, Editing, Environment, Error, Launch, Pending, Process, Scratchpad,
+};
+use crate::kernel;
+use crate::layer::Layer;
+use crate::plan::{Plan, environment};
+use crate::site::Site;
+use crate::wire::{Question, Sharing, ToKeeper, ToSupervisor, View};
+
+/// The back end for `site`.
+pub fn open(site: Site) -> Box<dyn Backend> {
+    Box::new(Sandbox { site: Arc::new(site), built: Arc::default(), is_warm: Arc::default() })
+}
+
+struct Sandbox {
+    site: Arc<Site>,
+    built: Arc<Mutex<Option<Built>>>,
+    is_warm: Arc<AtomicBool>,
+}
+
+struct Built {
+    workspace: Arc<Workspace>,
+    environment: Environment,
+    /// Started for the first command.
+    keeper: Option<Arc<Keeper>>,
+    /// The one before, until its scratchpad has been carried over.
+    previous: Option<Arc<Keeper>>,
+    /// A supervisor that has built this view ahead of its call.
+    spare: Option<(AsyncChannel, Arc<View>)>,
+}
+
+impl Backend for Sandbox {
+    fn capabilities(&self) -> Capabilities {
+        Capabilities { backend: BackendName::Bubblewrap, previews: true }
+    }
+
+    fn warm(&self) -> Pending<'_, Result<(), Error>> {
+        Box::pin(async {
+            self.is_warm.store(true, Relaxed);
+            let mut slot = self.built.lock().await;
+            let (built, keeper) = self.start(&mut slot, false).await?;
+            // The first scan counts the folders, and the second starts watching them.
+            built.workspace.view().await?;
+            let view = built.workspace.view().await?;
+            await_ready(&mut supervisor(&keeper, Sharing::All, &view).await?, &keeper).await?;
+            built.spare = Some((supervisor(&keeper, Sharing::All, &view).await?, view));
+            Ok(())
+        })
+    }
+
+    fn spawn(&self, launch: Launch) -> Pending<'_, Result<Process, Error>> {
+        Box::pin(self.launch(launch))
+    }
+
+    fn guard(&self) -> Pending<'_, Result<Arc<Guard>, Error>> {
+        Box::pin(async {
+            let workspace = self.plan(&mut *self.built.lock().await, false)?.workspace.clone();
+            Ok(workspace.guard(&*workspace.view().await?))
+        })
+    }
+
+    fn edit(&self) -> Pending<'_, Result<Editing, Error>> {
+        Box::pin(async {
+            let workspace = self.plan(&mut *self.built.lock().await, false)?.workspace.clone();
+            let turn = workspace.take_turn();
+            let begin = move || turn.0.answer(&Question::ChangeGit).is_yes.then_some(turn);
+            let turn = spawn_blocking(begin).await.map_err(io::Error::from)?;
+            let turn =
+                turn.ok_or_else(|| io::Error::other("can't write to shellvet's state folder"))?;
+            let guard = workspace.guard(&workspace.views.borrow());
+            Ok(Editing { guard, _turn: Box::new(turn) })
+        })
+    }
+
+    fn close(&self) -> Pending<'_, ()> {
+        Box::pin(async {
+            if let Some(keeper) = self.built.lock().await.take().and_then(|built| built.keeper) {
+                keeper.close().await;
+            }
+        })
+    }
+}
+
+impl Sandbox {
+    async fn launch(&self, mut launch: Launch) -> Result<Process, Error> {
+        let is_preview = launch.access == Access::Preview;
+        let sharing = match &launch.credentials {
+            _ if is_preview => Sharing::Nothing,
+            Some(_) => Sharing::OnlyNetwork,
+            None => Sharing::All,
+        };
+        let mut slot = self.built.lock().await;
+        let (built, keeper) = self.start(&mut slot, is_preview).await?;
+        let (workspace, mut environment) = (built.workspace.clone(), built.environment.clone());
+        let spare = built.spare.take_if(|_| sharing == Sharing::All);
+        drop(slot);
+
+        let (turn, mut views) = (workspace.take_turn(), workspace.views.subscribe());
+        workspace.view().await?;
+        let view = views.borrow_and_update().clone();
+        let new_layer = || Layer::new(&workspace.plan.layers, &self.site.workspace);
+        let layer = is_preview
+            .then(new_layer)
+            .transpose()
+            .map_err(|it| Error::NoPreview(it.to_string()))?;
+        let agent =
+            launch.credentials.as_mut().and_then(|credentials| credentials.ssh_agent.take());
+        let mut channel = match spare {
+            Some((spare, then)) if Arc::ptr_eq(&then, &view) && !spare.is_closed() => spare,
+            _ => {
+                let mut own = View {
+                    layer: layer.as_ref().map(|layer| layer.id.clone()),
+                    ..View::clone(&view)
+                };
+                agent
+                    .iter()
+                    .for_each(|_| ssh::provide(&self.site.home, &mut own, &mut environment));
+                supervisor(&keeper, sharing, &own).await?
+            }
+        };
+        let mut fds = await_ready(&mut channel, &keeper).await?.into_iter();
+        let path = workspace.plan.terms.scratchpad.clone();
+        let scratchpad = fds.next().map(|folder| Scratchpad { disk: Disk::from(folder), path });
+        let mut tasks = JoinSet::new();
+        tasks.extend(fds.next().zip(agent).map(|(listener, agent)| ssh::relay(listener, agent)));
+
+        environment.append(&mut launch.environment);
+        let guard = is_preview.then(|| workspace.guard(&view));
+        let confined = Confined { turn, keeper, views, is_preview, tasks };
+        let process =
+            command::start(channel, Launch { environment, ..launch }, Some(confined)).await?;
+        tokio::spawn(workspace.keep_scanning());
+        if self.is_warm.load(Relaxed) {
+            tokio::spawn(prepare_ahead(self.built.clone()));
+        }
+        Ok(Process { scratchpad, layer, guard, ..process })
+    }
+
+    /// Plans again if a mounted folder has been replaced. Running commands keep their sandbox.
+    fn plan<'a>(
+        &self,
+        slot: &'a mut Option<Built>,
+        for_preview: bool,
+    ) -> io::Result<&'a mut Built> {
+        if let Some(built) = slot.take_if(|built| built.workspace.plan.is_current(for_preview)) {
+            return Ok(slot.insert(built));
+        }
+        let plan = Plan::make(&self.site)?;
+        let environment = environment::base(&plan.terms, &self.site.config.pass_env);
+        let workspace = Arc::new(Workspace::new(self.site.clone(), plan, self.is_warm.clone()));
+        let previous = slot.take().and_then(|built| built.keeper.or(built.previous));
+        Ok(slot.insert(Built { workspace, environment, keeper: None, previous, spare: None }))
+    }
+
+    /// Starts bubblewrap, unless it is running.
+    async fn start<'a>(
+        &self,
+        slot: &'a mut Option<Built>,
+        for_preview: bool,
+    ) -> io::Result<(&'a mut Built, Arc<Keeper>)> {
+        let built = self.plan(slot, for_preview)?;
+        if let Some(keeper) = built.keeper.clone()
+            && keeper.is_alive().await
+        {
+            return Ok((built, keeper));
+        } else if kernel::version() < kernel::OLDEST {
+            return Err(io::Error::other("it needs Linux 5.14 or later"));
+        }
+        let keeper =
+            Arc::new(Keeper::start(&built.workspace.plan, built.previous.take().as_deref()).await?);
+        (built.keeper, built.spare) = (Some(keeper.clone()), None);
+        Ok((built, keeper))
+    }
+}
+
+/// Has the next command's supervisor built while nobody waits.
+async fn prepare_ahead(built: Arc<Mutex<Option<Built>>>) {
+    if let Some(Built { workspace, keeper: Some(keeper), spare: spare @ None, .. }) =
+        &mut *built.lock().await
+    {
+        let view = workspace.views.borrow().clone();
+        *spare = supervisor(keeper, Sharing::All, &view).await.ok().map(|channel| (channel, view));
+    }
+}
+
+async fn supervisor(keeper: &Keeper, sharing: Sharing, view: &View) -> io::Result<AsyncChannel> {
+    let channel = keeper.request(ToKeeper::Spawn(sharing)).await?;
+    // If it has gone, waiting for it says why.
+    let _ = channel.send(&ToSupervisor::View(view.clone()), &[]).await;
+    Ok(channel)
+}
+
+async fn await_ready(channel: &mut AsyncChannel, keeper: &Keeper) -> Result<Vec<OwnedFd>, Error> {
+    match command::ready(channel).await? {
+        Some(fds) => Ok(fds),
+        None => Err(keeper.last_words().await.into()),
+    }
+}

@@ -1,0 +1,9 @@
+//! Which of the host's folders a session sees, and the environment that goes with that.
+
+mod discover;
+pub mod environment;
+mod layout;
+mod toolchains;
+
+pub use self::discover::Plan;
+pub use self::layout::Layout;

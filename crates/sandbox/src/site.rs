@@ -1,0 +1,34 @@
+//! What a session is opened for.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::PathBuf;
+
+use shellvet_host::setup::Setup;
+use shellvet_host::state::State;
+use shellvet_policy::config::SandboxConfig;
+
+#[derive(Clone, Debug)]
+pub struct Site {
+    pub workspace: String,
+    pub home: String,
+    /// Symlinks on the way to those two, and where they lead.
+    pub links: BTreeMap<String, String>,
+    pub config: SandboxConfig,
+    pub policy_file: Option<PathBuf>,
+    pub state: State,
+}
+
+impl Site {
+    pub fn open(setup: &Setup) -> io::Result<Self> {
+        let workspace = setup.context.workspace.clone().unwrap_or_default();
+        Ok(Self {
+            state: State::open(&workspace)?,
+            workspace,
+            home: setup.context.home.clone().unwrap_or("/nonexistent".to_owned()),
+            links: setup.context.links.clone(),
+            config: setup.policy.config().sandbox.clone(),
+            policy_file: setup.file.clone(),
+        })
+    }
+}
