@@ -8,12 +8,17 @@ import importlib
 import json
 import os
 import shlex
+import signal
 import subprocess
 import sys
 import unittest
 
 # What the sandbox does differently on purpose. docs/sandbox.md gives the same list.
-DELIBERATE: dict[str, list[str]] = {}
+DELIBERATE_AS_ROOT = {
+    "There are no other users or groups": ["*chown*", "test_user", "test_group", "test_*groups"],
+    "Attributes named trusted.* can't be set": ["test_copy*xattr*"],
+    "`access` goes by a file's mode, though root can write there": ["test_read_only_directory"],
+}
 
 
 class Outcomes(unittest.TestResult):
@@ -63,7 +68,7 @@ def compare(suite: str) -> bool:
         for test in sorted(outside | inside)
         if outside.get(test, "").split(":")[0] != inside.get(test, "").split(":")[0]
     ]
-    patterns = [pattern for patterns in DELIBERATE.values() for pattern in patterns]
+    patterns = [pattern for patterns in DELIBERATE_AS_ROOT.values() for pattern in patterns if os.geteuid() == 0]
     unexpected = [test for test in differing if not any(fnmatch.fnmatch(test, f"*.{it}") for it in patterns)]
     print(f"test_{suite}: {len(outside)} tests, {len(differing) - len(unexpected)} differ on purpose")
     for test in unexpected:
@@ -72,6 +77,8 @@ def compare(suite: str) -> bool:
 
 
 if __name__ == "__main__":
+    # A shell starts a background job with this signal ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     if sys.argv[1] == "--run":
         run_suite(*sys.argv[2:])
     elif [suite for suite in sys.argv[1:] if not compare(suite)]:

@@ -252,11 +252,11 @@ impl History {
             Some(overlap)
         } else if let Some(paths) = self.named(overwritten.iter()) {
             Some(format!(
-                "{paths} changed since. With force, the present version is kept to go back to"
+                "{paths} changed since. With --force it goes on, and keeps the present version"
             ))
         } else {
             missed.map(|paths| {
-                format!("the old content of {paths} is not in the history. Force restores the rest")
+                format!("the old content of {paths} is not in the history. With --force the rest is restored")
             })
         };
         match obstacle {

@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::process::ExitCode;
 use std::time::{Duration, UNIX_EPOCH};
 
-use shellvet_host::protocol::{Changed, Checkpoint, Failure, FailureCode};
+use shellvet_host::protocol::{Changed, Checkpoint, Failure};
 use shellvet_runner::{Requester, Session};
 
 use super::changes;
@@ -106,12 +106,7 @@ impl Common {
         render: impl FnOnce(&T) -> String,
     ) -> anyhow::Result<ExitCode> {
         let outcome = block_on(async {
-            work(&Session::open(self.options.load()?)?).await.map_err(|failure| {
-                match failure.code {
-                    FailureCode::Conflict => anyhow::anyhow!("{failure} (--force)"),
-                    _ => failure.into(),
-                }
-            })
+            Ok(work(&Session::open(self.options.load()?)?).await?)
         })?;
         print(
             if self.json { serde_json::to_string(&outcome)? + "\n" } else { render(&outcome) }

@@ -80,12 +80,12 @@ fn settings_and_hooks_that_run_programs_are_refused() {
 fn checkouts_may_write_committed_names() {
     each_user(|scene| {
         scene.host(
-            "git init -q; mkdir .vscode; echo 1 | tee .env a.pem .vscode/a.json .envrc; chmod +x .envrc; ln -s a.pem b.pem; git add -A; git commit -qm one
-             git checkout -qb two; echo 2 | tee .env a.pem .vscode/a.json new.key; git rm -q .envrc; git add -A; git commit -qm two",
+            "git init -q; mkdir .vscode; echo 1 | tee .env a.pem .vscode/tasks.json .envrc; chmod +x .envrc; ln -s a.pem b.pem; git add -A; git commit -qm one
+             git checkout -qb two; echo 2 | tee .env a.pem .vscode/tasks.json new.key; git rm -q .envrc; git add -A; git commit -qm two",
         );
         assert_eq!(
             scene.works(
-                "git checkout -q main; git status -s; cat .env a.pem .vscode/a.json; test -x .envrc"
+                "git checkout -q main; git status -s; cat .env a.pem .vscode/tasks.json; test -x .envrc"
             ),
             "1\n1\n1\n"
         );
@@ -95,12 +95,12 @@ fn checkouts_may_write_committed_names() {
         );
         assert_eq!(
             scene.read("copy/.env")
-                + &scene.read("copy/.vscode/a.json")
+                + &scene.read("copy/.vscode/tasks.json")
                 + &scene.read("copy/b.pem"),
             "2\n2\n2\n"
         );
         scene.works("mv copy moved; rm -rf moved; echo 3 > a.pem");
-        scene.all_fail("echo 4 > a.pem\necho x > .vscode/a.json\nrm .vscode/a.json");
+        scene.all_fail("echo 4 > a.pem\necho x > .vscode/tasks.json\nrm .vscode/tasks.json");
     });
 }
 
