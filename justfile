@@ -96,3 +96,7 @@ package profile:
     node pkg/scripts/build.mjs target/{{ profile }}/shellvet
     node pkg/scripts/notices.mjs
     npm run --silent build --workspace node-demo
+
+# Compare the specs' read forms, or those of the programs named, with the real programs' help
+check-specs *programs:
+    python3 -B tests/specs/check.py "$@"
