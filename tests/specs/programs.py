@@ -2,6 +2,7 @@
 
 import glob
 import os
+import platform
 import re
 import subprocess
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from install import CONDA, DEBIAN, FOLDER, NPM, PYPI
 
 DEBIAN_FOLDERS = ["/usr/bin", "/usr/sbin"]
 BIN_FOLDERS = [f"{PYPI}/bin", f"{NPM}/bin", f"{CONDA}/bin", *DEBIAN_FOLDERS]
+LIBRARIES = f"/usr/lib/{platform.machine()}-linux-gnu"
 BUILTIN = "builtin"
 NO_SUCH_FLAG = "--zzz"
 REFUSAL = re.compile(
@@ -27,11 +29,7 @@ ENVIRONMENT = {
     "MANWIDTH": "2000",
     "PAGER": "cat",
     # The links to these folders are made by scripts of their packages, which didn't run.
-    "LD_LIBRARY_PATH": ":".join(
-        f"/{folder.relative_to(DEBIAN)}"
-        for name in ("blas", "lapack")
-        for folder in DEBIAN.glob(f"usr/lib/*/{name}")
-    ),
+    "LD_LIBRARY_PATH": f"{LIBRARIES}/blas:{LIBRARIES}/lapack",
     # No checks for updates.
     "CHECKPOINT_DISABLE": "1",
     "DENO_NO_UPDATE_CHECK": "1",
