@@ -232,11 +232,8 @@ impl History {
 
     fn plan(&self, rows: Vec<Row>, logs: &[Log], all: &[Row], force: bool) -> Result<Plan, Error> {
         let net = Net::of(interleave(logs));
-        // Restoring a file gives it a new change time.
-        let since_first = all.iter().skip_while(|row| row.id != rows[0].id);
-        let is_strict = since_first.clone().all(|row| row.id == row.log);
         let (differences, overwritten) =
-            (net.differences(), net.conflicts(&self.store.disk, is_strict));
+            (net.differences(), net.conflicts(&self.store.disk, self.store.last_touched()));
         let is_lost = |(log, content): (usize, Content)| match content.number() {
             Some(number) => {
                 self.store.disk.node(&self.store.kept_file(&logs[log].name, number)) == Ok(None)

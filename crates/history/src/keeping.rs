@@ -5,6 +5,7 @@ use std::io::{self, Read, Seek, SeekFrom};
 
 use std::path::PathBuf;
 
+use rustix::buffer::{SpareCapacity, spare_capacity};
 use rustix::fs::{
     OFlags, XattrFlags, fgetxattr, flistxattr, fremovexattr, fsetxattr, ioctl_ficlone, seek,
 };
@@ -60,11 +61,9 @@ pub fn attributes(name: Name, node: &Node) -> Attributes {
 }
 
 fn attributes_of(file: &File) -> Attributes {
-    let read = |get: &dyn Fn(&mut [u8]) -> rustix::io::Result<usize>| {
-        let mut bytes = vec![0; get(&mut []).ok()?.min(MAX_ATTRIBUTE_BYTES)];
-        let length = if bytes.is_empty() { 0 } else { get(&mut bytes).ok()? };
-        bytes.truncate(length);
-        Some(bytes)
+    let read = |get: &dyn Fn(SpareCapacity<u8>) -> rustix::io::Result<usize>| {
+        let mut bytes = Vec::with_capacity(MAX_ATTRIBUTE_BYTES);
+        get(spare_capacity(&mut bytes)).ok().map(|_| bytes.to_vec())
     };
     let names = read(&|bytes| flistxattr(file, bytes)).unwrap_or_default();
     let with_value = |name: &[u8]| Some((name.to_vec(), read(&|it| fgetxattr(file, name, it))?));

@@ -1,7 +1,7 @@
 //! What a run of steps comes to: which paths differ in the end, and whether somebody else has
 //! changed one of them.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -11,7 +11,7 @@ use shellvet_host::protocol::ChangeKind;
 
 use crate::disk::Disk;
 use crate::log::{Content, Record, Step};
-use crate::node::{FileId, Node};
+use crate::node::{FileId, Node, Time};
 
 /// One path that differs.
 #[derive(Clone, Debug)]
@@ -62,8 +62,10 @@ pub struct Net {
     /// By present path. `None` where a step has left nothing.
     items: BTreeMap<OsString, Option<Item>>,
     removed: Vec<Original>,
-    /// Files that changed under one of several names, so the others say nothing.
-    linked: HashSet<FileId>,
+    /// Files that have had several names, each as it was last left under any.
+    linked: HashMap<FileId, Option<Node>>,
+    /// Files that lost one of several names, which moves the change time under the others.
+    unlinked: HashSet<FileId>,
     /// Paths that somebody else changed between two checkpoints.
     conflicts: BTreeSet<PathBuf>,
 }
@@ -82,6 +84,9 @@ impl Net {
     }
 
     pub fn note_left(&mut self, path: &Path, node: Option<Node>) {
+        if let Some(node) = node.as_ref().filter(|node| self.is_linked(node)) {
+            self.linked.insert(node.id, Some(node.clone()));
+        }
         if let Some(Some(item)) = self.items.get_mut(path.as_os_str()) {
             item.left = node;
         }
@@ -96,6 +101,7 @@ impl Net {
             }
             Step::Removed(node, content, _) => {
                 let (item, _) = self.take(path, node);
+                self.unlinked.extend((node.links > 1).then_some(node.id));
                 self.removed.extend(item.original.map(|it| it.destroyed(log, *content)));
             }
             Step::Renamed { to, node } => {
@@ -120,6 +126,10 @@ impl Net {
             Step::Left(node) => self.note_left(path, node.clone()),
             Step::Void(_) => {}
         }
+    }
+
+    fn is_linked(&self, node: &Node) -> bool {
+        (!node.is_folder() && node.links > 1) || self.linked.contains_key(&node.id)
     }
 
     fn expect_nothing(&mut self, path: &Path) {
@@ -152,14 +162,18 @@ impl Net {
         item.left.as_ref().is_none_or(|left| match item.was_changed {
             // A step that only moves a file, or a name in a folder, loses nothing that is in it.
             false => left.file_type() == now.file_type(),
-            true if [left, now].iter().any(|node| self.linked.contains(&node.id)) => true,
-            true => left.is_same_version(now),
+            true => match [now, left].iter().find_map(|node| self.linked.get(&node.id)) {
+                Some(latest) => latest.as_ref().is_none_or(|it| it.is_same_version(now)),
+                None => left.is_same_version(now),
+            },
         })
     }
 
     fn change(&mut self, path: &Path, node: &Node) -> &mut Item {
         self.find(path, node);
-        self.linked.extend((node.is_file() && node.links > 1).then_some(node.id));
+        if self.is_linked(node) {
+            self.linked.insert(node.id, None);
+        }
         let item = self.items.entry(path.into()).or_default().get_or_insert_default();
         (item.was_changed, item.left) = (true, None);
         item
@@ -195,9 +209,8 @@ impl Net {
         }
     }
 
-    /// The paths that are not as the steps left them. With `is_strict`, nothing has been restored
-    /// since, so a file's change time counts too.
-    pub fn conflicts(&self, disk: &Disk, is_strict: bool) -> BTreeSet<PathBuf> {
+    /// The paths that are not as the steps left them. A change time counts only after `touched`.
+    pub fn conflicts(&self, disk: &Disk, touched: Time) -> BTreeSet<PathBuf> {
         let mut found = self.conflicts.clone();
         for (path, item) in &self.items {
             let path = Path::new(path);
@@ -210,7 +223,8 @@ impl Net {
                         let inside = inside.map(|name| path.join(name));
                         found.extend(inside.filter(|it| !self.items.contains_key(it.as_os_str())));
                     }
-                    self.is_as_left(item, &now) && !(is_strict && item.was_touched_since(&now))
+                    let is_telling = now.changed > touched && !self.unlinked.contains(&now.id);
+                    self.is_as_left(item, &now) && !(is_telling && item.was_touched_since(&now))
                 }
                 _ => false,
             };
@@ -251,9 +265,10 @@ impl Original {
 impl Item {
     /// Catches an edit that kept the size and put the time back.
     fn was_touched_since(&self, now: &Node) -> bool {
-        let is_plain = |node: &Node| node.is_file() && node.links == 1 && node.staged.is_none();
-        let differs = |left: &Node| is_plain(left) && is_plain(now) && left.changed != now.changed;
-        self.was_changed && self.left.as_ref().is_some_and(differs)
+        let is_plain = now.is_file() && now.links == 1 && now.staged.is_none();
+        is_plain
+            && self.was_changed
+            && self.left.as_ref().is_some_and(|it| it.changed != now.changed)
     }
 
     fn difference(&self, path: &Path, original: Option<&Original>) -> Option<Difference> {

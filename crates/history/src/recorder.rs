@@ -107,7 +107,7 @@ impl Recorder {
             return Ok(remove()?);
         }
         let folder = self.enter(name)?;
-        if self.needs_content(node) {
+        if self.keeps_itself(node) {
             let (kept, number) = self.next_kept()?;
             let step = Step::Removed(self.described(name, node), Content::Moved(number), vec![]);
             let host = self.on_host(name, folder)?;
@@ -147,7 +147,7 @@ impl Recorder {
         nodes: [Node; 2],
         exchange: impl FnOnce() -> Result<(), Errno>,
     ) -> Outcome {
-        if !self.covers_both(left, right)? {
+        if !self.covers_both(left, right)? || nodes[0].id == nodes[1].id {
             return Ok(exchange()?);
         }
         self.enter(left).and_then(|_| self.enter(right))?;
@@ -280,6 +280,12 @@ impl Recorder {
         node.is_file() && !self.fresh.contains(&node.id)
     }
 
+    /// Whether a description won't do. A symlink or pipe with several names must stay one file.
+    fn keeps_itself(&self, node: &Node) -> bool {
+        let is_shared = !node.is_folder() && node.links > 1;
+        self.needs_content(node) || (is_shared && !self.fresh.contains(&node.id))
+    }
+
     fn described(&self, name: Name, node: &Node) -> Node {
         let staged = self.needs_content(node).then(|| self.store.disk.staged(name.path));
         Node { staged: staged.flatten(), ..node.clone() }
@@ -287,7 +293,7 @@ impl Recorder {
 
     /// For a file that must keep its name until another takes it.
     fn removal_by_link(&mut self, name: Name, node: &Node, folder: FileId) -> Outcome<Step> {
-        if self.needs_content(node) {
+        if self.keeps_itself(node) {
             let ((kept, number), host) = (self.next_kept()?, self.on_host(name, folder)?);
             if linkat(host, name.last(), kept, number.to_string(), AtFlags::empty()).is_ok() {
                 let node = self.described(name, node);
@@ -350,6 +356,7 @@ impl Recorder {
     fn drop_kept(&self, number: u32) {
         if let Some(kept) = &self.kept {
             let _ = unlinkat(kept, number.to_string(), AtFlags::empty());
+            self.store.note_touched();
         }
     }
 }

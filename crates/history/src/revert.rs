@@ -103,15 +103,18 @@ impl Reverter<'_> {
             // A link leaves the log whole until all of it has been taken back.
             let same_file = match content {
                 Content::Moved(_) => kept.clone(),
-                Content::Copied(_) if node.links > 1 => self.twins.find(self.store, node.id),
+                _ if node.links > 1 && !node.is_folder() => self.twins.find(self.store, node.id),
                 _ => None,
             };
             if same_file.is_some_and(|existing| self.editor.link(&existing, path).is_ok()) {
                 return Ok(());
             }
-            let file = kept.map(|kept| self.store.disk.read(&kept)).transpose()?;
+            let file = kept
+                .filter(|_| node.is_file())
+                .map(|kept| self.store.disk.read(&kept))
+                .transpose()?;
             self.editor.make(path, node, file.as_ref())?;
-            if file.is_some() {
+            if !node.is_folder() {
                 self.twins.note_copy(self.store, node.id, path)?;
             }
         }

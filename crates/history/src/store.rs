@@ -4,6 +4,7 @@
 //! index.jsonl   the checkpoints, in order
 //! open/NAME     a log that is being written, or whose writer died
 //! logs/NAME     a finished log
+//! touched       its time is that of the last steps that left no log behind
 //! kept/NAME/    the files that a log's steps would have destroyed, by number
 //! ```
 
@@ -11,6 +12,7 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use rustix::fs::{AtFlags, OFlags, renameat, unlinkat};
 use rustix::io::Errno;
@@ -20,10 +22,12 @@ use shellvet_policy::config::HistoryConfig;
 use shellvet_policy::paths::below;
 
 use crate::disk::Disk;
+use crate::node::Time;
 
 pub const OPEN: &str = "open";
 pub const LOGS: &str = "logs";
 pub const KEPT: &str = "kept";
+const TOUCHED: &str = "touched";
 
 /// All that another process needs to record into the same history.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -126,5 +130,17 @@ impl Store {
         for place in [LOGS, OPEN] {
             self.delete(&self.path(place).join(log), AtFlags::empty());
         }
+        self.note_touched();
+    }
+
+    pub(crate) fn note_touched(&self) {
+        let _ =
+            self.create(TOUCHED, OFlags::WRONLY).and_then(|it| it.set_modified(SystemTime::now()));
+    }
+
+    /// Until then, a file's change time may have moved though nobody changed the file.
+    pub(crate) fn last_touched(&self) -> Time {
+        let marker = self.disk.node(&self.path(TOUCHED)).ok().flatten();
+        marker.map(|node| node.modified).unwrap_or_default()
     }
 }

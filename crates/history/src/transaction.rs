@@ -104,7 +104,7 @@ fn roll_back(store: &Store, logs: &[Log]) -> io::Result<()> {
         return Ok(());
     }
     let store = &store.covering(logs.iter().flat_map(|log| &log.header.roots));
-    let later_work = Net::of(interleave(logs)).conflicts(&store.disk, false);
+    let later_work = Net::of(interleave(logs)).conflicts(&store.disk, Time::now());
     let begin = |log: &Log| begin(store, log.header.origin.clone(), None);
     let mut recorders: Vec<_> = logs.iter().map(begin).collect();
     revert(store, logs, &mut recorders, &later_work)?;

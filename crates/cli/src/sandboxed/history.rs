@@ -105,9 +105,7 @@ impl Common {
         work: impl AsyncFnOnce(&Session) -> Result<T, Failure>,
         render: impl FnOnce(&T) -> String,
     ) -> anyhow::Result<ExitCode> {
-        let outcome = block_on(async {
-            Ok(work(&Session::open(self.options.load()?)?).await?)
-        })?;
+        let outcome = block_on(async { Ok(work(&Session::open(self.options.load()?)?).await?) })?;
         print(
             if self.json { serde_json::to_string(&outcome)? + "\n" } else { render(&outcome) }
                 .as_bytes(),

@@ -32,8 +32,16 @@ fn tracked_ignored_and_gits_own_files_all_come_back() {
         let before = Tree::of(&scene.workspace);
         let ran = scene.run("rm -r .git/objects ignored; echo 2 > a; mv new moved; exit 3");
         let listed: Vec<_> = ran.0["changes"].as_array().unwrap().iter().collect();
-        for (kind, path) in [("changed", "a"), ("deleted", "ignored"), ("renamed", "moved"), ("deleted", ".git/objects")] {
-            assert!(listed.iter().any(|it| it["kind"] == kind && it["path"] == path), "{path}: {listed:?}");
+        for (kind, path) in [
+            ("changed", "a"),
+            ("deleted", "ignored"),
+            ("renamed", "moved"),
+            ("deleted", ".git/objects"),
+        ] {
+            assert!(
+                listed.iter().any(|it| it["kind"] == kind && it["path"] == path),
+                "{path}: {listed:?}"
+            );
         }
         assert!(scene.host("shellvet diff").contains("changed a\n@@ -1 +1 @@\n-1\n+2\n"));
         scene.host("shellvet undo");
@@ -54,7 +62,10 @@ fn every_kind_of_call_is_a_checkpoint() {
         serve.call(json!({ "command": "echo 2 >> a; sleep 60", "timeout": 1500 }));
         serve.run("echo 3 > ~/shared/b").clean();
         let (job, _) = serve.job("echo 4 >> a; echo ready; sleep 60");
-        assert_eq!(serve.request("stopJob", json!({ "job": job }))["output"]["changes"][0]["path"], "a");
+        assert_eq!(
+            serve.request("stopJob", json!({ "job": job }))["output"]["changes"][0]["path"],
+            "a"
+        );
         scene.host("shellvet run --preview --apply --yes 'echo 5 >> a'");
         assert_eq!((history(scene).len(), scene.read("a")), (6, "1\n2\n4\n5\n".into()));
         serve.end();
@@ -86,6 +97,17 @@ fn a_persons_later_work_is_never_destroyed() {
         assert_eq!(scene.host("shellvet undo --force >/dev/null; ls; cat a"), "a\n0\n");
         assert_eq!(scene.host("shellvet redo >/dev/null; cat a made/b"), "2\nmine\n");
     });
+}
+
+#[test]
+fn an_edit_is_noticed_whatever_its_time_and_a_call_that_changed_nothing_is_no_edit() {
+    let scene = Scene::new(None);
+    checkpoint(&scene, "echo 1 > a");
+    assert!(scene.run("chmod u+r a; ln a b; rm b").0["checkpoint"].is_null());
+    scene.host(
+        "shellvet undo; shellvet redo; sleep 0.02; cp -p a ~/then; echo 2 > a; touch -r ~/then a",
+    );
+    assert!(refusal(&scene, &["undo"]).contains("a changed since"));
 }
 
 #[test]
@@ -140,7 +162,9 @@ fn only_its_owner_reaches_the_history() {
         scene.host("echo private > a; chmod 666 a");
         checkpoint(scene, "rm a");
         let kept = scene.host("grep -rl private ~/.local/state/shellvet");
-        scene.all_fail(&format!("cat {kept}\nrm {kept}\ngrep -rs private /proc/*/fd/ /proc/*/root/{kept}"));
+        scene.all_fail(&format!(
+            "cat {kept}\nrm {kept}\ngrep -rs private /proc/*/fd/ /proc/*/root/{kept}"
+        ));
         assert_eq!(scene.host("stat -c %a ~/.local/state/shellvet; ls -A"), "700\n");
     });
 }
@@ -154,7 +178,8 @@ fn churn_flushes_nothing_of_value_and_build_output_goes_first() {
     for _ in 0..8 {
         checkpoint(&scene, "head -c 2M /dev/urandom > churn");
     }
-    let megabytes: u32 = scene.host("du -sm ~/.local/state/shellvet | cut -f1").trim().parse().unwrap();
+    let megabytes: u32 =
+        scene.host("du -sm ~/.local/state/shellvet | cut -f1").trim().parse().unwrap();
     assert!(megabytes <= 7, "{megabytes}");
     assert_eq!(history(&scene).last().unwrap()["unkept"], json!(["node_modules/big"]));
     assert!(scene.host(&format!("shellvet undo {first}")).contains("not kept node_modules/big"));
@@ -165,7 +190,8 @@ fn churn_flushes_nothing_of_value_and_build_output_goes_first() {
 fn a_deleted_file_is_kept_whatever_its_size_and_a_changed_one_is_named() {
     let scene = Scene::within("/dev/shm".as_ref(), None);
     scene.policy("sandbox.history = { maxMb = 1, maxFileMb = 1 }");
-    let sum = scene.host("head -c 3M /dev/urandom | tee emptied changed > deleted; md5sum emptied deleted");
+    let sum = scene
+        .host("head -c 3M /dev/urandom | tee emptied changed > deleted; md5sum emptied deleted");
     checkpoint(&scene, "rm deleted; : > emptied");
     assert_eq!(scene.host("shellvet undo >/dev/null; md5sum emptied deleted"), sum);
     assert_eq!(scene.run("echo more >> changed").0["unkept"], json!(["changed"]));
@@ -201,6 +227,9 @@ fn an_apply_of_the_first_release_is_undone() {
         "umask 022; mkdir -p d ~/.local/state/shellvet/workspaces/{key}; cp -r '{record}' $_/last
         echo new > a; echo c > d/c; ln -s a l"
     ));
-    assert_eq!(scene.host("shellvet undo >/dev/null; find . -mindepth 1 | sort; cat a b"), "./a\n./b\n./d\nold\ngone\n");
+    assert_eq!(
+        scene.host("shellvet undo >/dev/null; find . -mindepth 1 | sort; cat a b"),
+        "./a\n./b\n./d\nold\ngone\n"
+    );
     assert_eq!(scene.host("shellvet redo >/dev/null; cat l d/c"), "new\nc\n");
 }

@@ -67,7 +67,8 @@ fn so_it_is_with_the_state_folder_on_another_filesystem() {
 
 /// Kills `shellvet` within `most`, and with `all` every process of its sandbox at the same moment.
 fn kill_during(scene: &Scene, args: &[&str], dice: &mut Dice, most: Duration, all: bool) {
-    let mut runner = scene.shellvet(args).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    let mut runner =
+        scene.shellvet(args).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
     std::thread::sleep(most.mul_f64(dice.below(1000) as f64 / 1000.0));
     if all {
         let others = scene.processes().into_iter().map(|(pid, _)| pid);
@@ -83,7 +84,12 @@ fn a_kill_during_a_command_or_an_undo_loses_nothing() {
         let script = operations(scene);
         let timed = |args: &[&str]| {
             let (start, output) = (Instant::now(), scene.output(args));
-            assert!(output.status.success(), "{args:?}: {}", text(&output.stderr));
+            assert!(
+                output.status.success(),
+                "{args:?}: {}{}",
+                text(&output.stderr),
+                scene.host("shellvet history")
+            );
             start.elapsed()
         };
         let checkpoints = || scene.host("shellvet history --json").matches("\"id\"").count();
@@ -95,7 +101,8 @@ fn a_kill_during_a_command_or_an_undo_loses_nothing() {
 
             kill_during(scene, &["undo"], &mut dice, undoing, false);
             if checkpoints() > earlier {
-                Tree::of(&scene.workspace).assert_is(&after, format_args!("seed {seed}: rolled back"));
+                Tree::of(&scene.workspace)
+                    .assert_is(&after, format_args!("seed {seed}: rolled back"));
                 timed(&["undo"]);
             }
             Tree::of(&scene.workspace).assert_is(&before, format_args!("seed {seed}: undone"));

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::fs;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 /// A line for each path: its kind, mode, time, content, attribute and first other name.
@@ -26,10 +26,10 @@ impl Tree {
             let mut note = [0; 64];
             let note = rustix::fs::lgetxattr(&path, "user.note", &mut note).map(|n| &note[..n]);
             format!(
-                "{name:?} {:o} {}.{} {} bytes {digest:x} {:?} {:?} first called {:?}",
+                "{name:?} {:o} {:?} {} bytes {digest:x} {:?} {:?} first called {:?}",
                 found.mode(),
-                found.mtime(),
-                found.mtime_nsec(),
+                // What flows through a pipe moves its time too.
+                (!found.file_type().is_fifo()).then_some((found.mtime(), found.mtime_nsec())),
                 content.len(),
                 fs::read_link(&path).ok(),
                 note.ok(),
@@ -45,7 +45,13 @@ impl Tree {
 
     #[track_caller]
     pub fn assert_is(&self, wanted: &Self, when: impl std::fmt::Display) {
-        let only = |a: &Self, b: &Self| a.0.difference(&b.0).cloned().collect::<Vec<_>>().join("\n");
-        assert!(self.is(wanted), "{when}\nfound:\n{}\nwanted:\n{}", only(self, wanted), only(wanted, self));
+        let only =
+            |a: &Self, b: &Self| a.0.difference(&b.0).cloned().collect::<Vec<_>>().join("\n");
+        assert!(
+            self.is(wanted),
+            "{when}\nfound:\n{}\nwanted:\n{}",
+            only(self, wanted),
+            only(wanted, self)
+        );
     }
 }
