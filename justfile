@@ -69,25 +69,21 @@ binary:
     cargo rustc --locked --release -p shellvet --bin shellvet -- \
         -C target-feature=+crt-static -C relocation-model=static
 
-# The bash grammar's scanner needs the C headers that tree-sitter ships for wasm, and isdigit.
-# Its tables are renamed out of the way, and a pruned copy is linked in their place.
+# Generate crates/grammar/generated/ from grammar.js. The result is committed
+grammar:
+    cd crates/grammar && tree-sitter generate --abi 14 --output generated grammar.js
+    cd crates/grammar/generated && rm grammar.json node-types.json tree_sitter/alloc.h tree_sitter/array.h
+
 # Engines compile a function whole when it is first called, so large ones are kept from being inlined.
 [doc("Build the wasm and its bindings")]
 wasm:
     #!/bin/sh
     set -eu
-    source_of() { dirname "$(cargo metadata --locked --format-version 1 | grep -o "[^\"]*/$1-[^/\"]*/Cargo.toml")"; }
-    headers=$(source_of tree-sitter-language)/wasm/include grammar=$(source_of tree-sitter-bash)/src
-    export CC_wasm32_unknown_unknown="$(command -v clang-19 || echo clang)" AR_wasm32_unknown_unknown=ar CC_SHELL_ESCAPED_FLAGS=1
-    export CFLAGS_wasm32_unknown_unknown="-I'$headers' -DNDEBUG -mbulk-memory -Dtree_sitter_bash=whole_grammar '-Disdigit(c)=((unsigned)(c)-48<10)'"
+    export CC_wasm32_unknown_unknown="$(command -v clang-19 || echo clang)" AR_wasm32_unknown_unknown=ar
+    export CFLAGS_wasm32_unknown_unknown="-DNDEBUG -mbulk-memory"
     export CARGO_TARGET_WASM32_UNKNOWN_UNKNOWN_RUSTFLAGS=-Cllvm-args=-inline-max-stacksize=48
-    mkdir -p target/wasm
-    node pkg/scripts/prune-grammar.mjs "$grammar/parser.c" >target/wasm/grammar.c
-    # Cargo links again only if the name changes.
-    pruned=$PWD/target/wasm/grammar-$(cksum <target/wasm/grammar.c | cut -d' ' -f1).o
-    "$CC_wasm32_unknown_unknown" --target=wasm32-unknown-unknown -Os -I"$headers" -I"$grammar" -c target/wasm/grammar.c -o "$pruned"
     PATH="${WASM_TOOLCHAIN:+$WASM_TOOLCHAIN:}$PATH" \
-        cargo rustc --locked -p shellvet-wasm --target wasm32-unknown-unknown --profile wasm -- -C link-arg="$pruned"
+        cargo build --locked -p shellvet-wasm --target wasm32-unknown-unknown --profile wasm
     wasm-bindgen --target web --experimental-reset-state-function --omit-default-module-path \
         --remove-name-section --remove-producers-section \
         --out-dir pkg/src/generated --out-name bindings target/wasm32-unknown-unknown/wasm/shellvet_wasm.wasm

@@ -75,6 +75,11 @@ if [[ $(wasm-bindgen --version 2>/dev/null) != "wasm-bindgen $version" ]]; then
   cargo install --quiet --locked --debug --root "$tools" --bin wasm-bindgen "wasm-bindgen-cli@$version"
 fi
 
+if [[ ${1:-} == grammar ]] && ! has tree-sitter; then
+  say "installing tree-sitter's generator into .tools/"
+  cargo install --quiet --locked --debug --no-default-features --root "$tools" tree-sitter-cli@0.27.1
+fi
+
 # When npm installs this repository, it has just done this itself.
 if [[ ${npm_lifecycle_event:-} != prepare && package-lock.json -nt node_modules/.package-lock.json ]]; then
   say "installing npm packages"

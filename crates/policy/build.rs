@@ -2,7 +2,7 @@
 //!
 //! Each program and subcommand becomes a piece of compact JSON, found through a sorted index of
 //! names. The index holds offsets, not pointers, so loading the binary doesn't relocate it. The rules
-//! are all needed at once, and become constants.
+//! and the other lists become constants.
 
 use std::collections::BTreeMap;
 use std::error::Error;
@@ -18,6 +18,8 @@ fn main() -> Result<()> {
     let out = PathBuf::from(env::var("OUT_DIR")?);
     pack_specs(&out)?;
     pack_guarded_names(&out)?;
+    pack_lists(&out)?;
+    pack_wipes(&out)?;
     pack_rules(&out)
 }
 
@@ -28,13 +30,18 @@ fn read_folder(folder: &str, key: &str) -> Result<Vec<Value>> {
         fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
     paths.retain(|path| path.extension().is_some_and(|extension| extension == "toml"));
     paths.sort();
-    let read = |path: &Path| -> Result<Value> {
-        Ok(toml::from_str::<Value>(&fs::read_to_string(path)?)?[key].take())
-    };
-    paths
-        .iter()
-        .map(|path| read(path).map_err(|error| format!("{}: {error}", path.display()).into()))
-        .collect()
+    paths.iter().map(|path| Ok(read_file(path)?[key].take())).collect()
+}
+
+fn read_file(path: &Path) -> Result<Value> {
+    println!("cargo::rerun-if-changed={}", path.display());
+    let value = toml::from_str(&fs::read_to_string(path)?);
+    value.map_err(|error| format!("{}: {error}", path.display()).into())
+}
+
+/// One string, or each of a list.
+fn texts(value: &Value) -> Vec<&str> {
+    value.as_array().into_iter().flatten().chain([value]).filter_map(Value::as_str).collect()
 }
 
 fn pack_specs(out: &Path) -> Result<()> {
@@ -109,7 +116,7 @@ fn fold_blanks(value: &mut Value) {
 fn pack_rules(out: &Path) -> Result<()> {
     let files = read_folder("rules", "rules")?;
     let rules: Vec<&Value> = files.iter().filter_map(Value::as_array).flatten().collect();
-    fs::write(out.join("rules-documented.json"), serde_json::to_string(&rules)?)?;
+    fs::write(out.join("rules.json"), serde_json::to_string(&rules)?)?;
     let constants = rules.iter().map(|rule| write_rule(rule)).collect::<Result<String>>()?;
     let code = format!("static RULES: [Rule; {}] = [{constants}];", rules.len());
     Ok(fs::write(out.join("rules.rs"), code)?)
@@ -121,54 +128,85 @@ fn variant_of(name: &str) -> String {
 }
 
 fn pack_guarded_names(out: &Path) -> Result<()> {
-    println!("cargo::rerun-if-changed=guarded.toml");
-    let file: Value = toml::from_str(&fs::read_to_string("guarded.toml")?)?;
+    let file = read_file("guarded.toml".as_ref())?;
     let (mut code, mut patterns, mut wildcards) = (String::new(), Vec::new(), Vec::new());
-    let (mut home_credentials, mut home_launchers, mut system) = (vec![], vec![], vec![]);
+    let (mut home, mut launchers, mut system) = (vec![], vec![], vec![]);
     for (index, entry) in file["guarded"].as_array().into_iter().flatten().enumerate() {
-        let list = |key| entry[key].as_array().into_iter().flatten().filter_map(Value::as_str);
+        let list = |key| texts(&entry[key]).into_iter();
         let kind = variant_of(entry["kind"].as_str().ok_or("a guarded name needs a kind")?);
         let reason = entry["reason"].as_str().ok_or("a guarded name needs a reason")?;
         let hide = entry["hide"].as_str().map(|how| format!("Some(Hide::{})", variant_of(how)));
         let (name, hide) = (format!("GUARDED_{index}"), hide.unwrap_or("None".into()));
         let is_credential = kind == "Credential";
-        if !is_credential {
-            let fields = format!("kind: Kind::{kind}, hide: {hide}, reason: {reason:?}");
-            writeln!(code, "static {name}: Guarded = Guarded {{ {fields} }};")?;
-        }
+        let fields = format!("kind: Kind::{kind}, hide: {hide}, reason: {reason:?}");
+        writeln!(code, "static {name}: Guarded = Guarded {{ {fields} }};")?;
         for pattern in list("names") {
             let (path, is_folder) = (pattern.trim_end_matches('/'), pattern.ends_with('/'));
             let (first, second) = path.split_once('/').unwrap_or((path, ""));
             match first.split_once('*') {
                 _ if second.contains('/') => return Err(format!("{pattern} is too deep").into()),
-                Some((start, end)) => wildcards.push(format!("({start:?}, {end:?}, &{name})")),
+                Some((start, end)) => {
+                    wildcards.push(format!("({first:?}, {start:?}, {end:?}, &{name})"))
+                }
                 None => {
                     patterns.push((first, format!("({first:?}, {second:?}, {is_folder}, &{name})")))
                 }
             }
         }
-        match is_credential {
-            true => home_credentials.extend(list("home")),
-            false => home_launchers.extend(list("home").map(|it| format!("({it:?}, &{name})"))),
-        }
-        system.extend(list("system"));
+        let in_home = if is_credential { &mut home } else { &mut launchers };
+        in_home.extend(list("home").map(|path| (path, name.clone())));
+        system.extend(list("system").map(|path| (path, name.clone())));
     }
     patterns.sort();
     let patterns: Vec<_> = patterns.into_iter().map(|(_, code)| code).collect();
-    let [patterns, wildcards, home_launchers] =
-        [patterns, wildcards, home_launchers].map(|items| items.join(","));
+    let [patterns, wildcards] = [patterns, wildcards].map(|items| items.join(","));
+    let [home_paths, system_paths] =
+        [&home, &system].map(|it| Vec::from_iter(it.iter().map(|it| it.0)));
+    let [home, launchers, system] = [home, launchers, system].map(|list| {
+        list.iter().fold(String::new(), |all, (path, name)| format!("{all}({path:?}, &{name}),"))
+    });
     write!(
         code,
         "static PATTERNS: &[Pattern] = &[{patterns}];
-        static WILDCARDS: &[(&str, &str, &Guarded)] = &[{wildcards}];
+        static WILDCARDS: &[(&str, &str, &str, &Guarded)] = &[{wildcards}];
         /// Credentials, from a home folder. Each covers everything below it.
-        pub static HOME_CREDENTIALS: &[&str] = &{home_credentials:?};
+        pub static HOME_CREDENTIALS: &[&str] = &{home_paths:?};
         /// Credentials of the machine.
-        pub static SYSTEM_CREDENTIALS: &[&str] = &{system:?};
+        pub static SYSTEM_CREDENTIALS: &[&str] = &{system_paths:?};
+        pub(crate) static HOME_LOGINS: &[(&str, &Guarded)] = &[{home}];
+        pub(crate) static SYSTEM_LOGINS: &[(&str, &Guarded)] = &[{system}];
         /// What launches something only in a home folder. Each covers everything below it.
-        pub static HOME_LAUNCHERS: &[(&str, &Guarded)] = &[{home_launchers}];"
+        pub static HOME_LAUNCHERS: &[(&str, &Guarded)] = &[{launchers}];"
     )?;
     Ok(fs::write(out.join("guarded.rs"), code)?)
+}
+
+fn pack_lists(out: &Path) -> Result<()> {
+    let mut code = String::new();
+    for (table, lists) in read_file("lists.toml".as_ref())?.as_object().into_iter().flatten() {
+        write!(code, "pub mod {table} {{")?;
+        for (name, list) in lists.as_object().into_iter().flatten() {
+            let words = Vec::from_iter(list.as_str().ok_or("a list is text")?.split_whitespace());
+            let name = name.to_uppercase().replace('-', "_");
+            write!(code, "pub const {name}: super::List = super::List(&{words:?});")?;
+        }
+        code.push('}');
+    }
+    Ok(fs::write(out.join("lists.rs"), code)?)
+}
+
+fn pack_wipes(out: &Path) -> Result<()> {
+    let (file, mut wipes) = (read_file("wipes.toml".as_ref())?, BTreeMap::new());
+    for (tools, tasks) in file.as_object().into_iter().flatten() {
+        wipes.extend(
+            tools.split(' ').map(|tool| (tool, format!("({tool:?}, &{:?}),", texts(tasks)))),
+        );
+    }
+    let code = format!(
+        "static WIPES: &[(&str, &[&str])] = &[{}];",
+        String::from_iter(wipes.into_values())
+    );
+    Ok(fs::write(out.join("wipes.rs"), code)?)
 }
 
 /// A test loads the rules as a policy, which checks them.
@@ -176,31 +214,20 @@ fn write_rule(rule: &Value) -> Result<String> {
     if let Some(key) = ["tool", "content", "path"].iter().find(|key| !rule[key].is_null()) {
         return Err(format!("a built-in rule can't have {key}").into());
     }
-    let list = |key: &str| -> Vec<&str> {
-        let many = rule[key].as_array().into_iter().flatten();
-        many.chain([&rule[key]]).filter_map(Value::as_str).collect()
-    };
-    let variant = |key: &str| rule[key].as_str().map(variant_of);
-    let [id, behavior] = [rule["id"].as_str().map(str::to_owned), variant("behavior")]
-        .map(|text| text.ok_or("a built-in rule needs an id and a behavior"));
-    let mut code = format!("Rule {{ id: Borrowed({:?}), behavior: Verdict::{},", id?, behavior?);
-    code += "tool: None, content: None, path: None, needs_act: true,";
-    let mut traits = String::from("0");
+    let text = |key| rule[key].as_str().ok_or(format!("a built-in rule needs {key}"));
+    let detects =
+        text("detects").map_or("None".into(), |it| format!("Some(Fact::{})", variant_of(it)));
+    let (behavior, sandboxed) = (variant_of(text("behavior")?), rule["sandboxed"].as_bool());
+    let (id, message, instead) = (text("id")?, text("message")?, text("instead")?);
+    let mut code = format!(
+        "Rule {{ id: Borrowed({id:?}), source: Source::BuiltIn, behavior: Verdict::{behavior},
+        tool: None, sandboxed: {sandboxed:?}, content: None, path: None, detects: {detects},
+        message: Some(Borrowed({message:?})), instead: Some(Borrowed({instead:?})),"
+    );
     for key in ["command", "unless", "sets", "reads", "writes"] {
-        let items: String = list(key).iter().map(|item| format!("Borrowed({item:?}),")).collect();
+        let items: String =
+            texts(&rule[key]).iter().map(|it| format!("Borrowed({it:?}),")).collect();
         write!(code, "{key}: Borrowed(const {{ &[{items}] }}),")?;
-        if !items.is_empty() && !matches!(key, "command" | "unless") {
-            write!(traits, " | {}", key.to_uppercase())?;
-        }
     }
-    for key in ["message", "instead"] {
-        let text = rule[key].as_str().map(|text| format!("Some(Borrowed({text:?}))"));
-        write!(code, "{key}: {},", text.as_deref().unwrap_or("None"))?;
-    }
-    let fact = variant("detects").map(|name| format!("Fact::{name}"));
-    traits.extend(fact.iter().map(|fact| format!(" | fact_bit({fact})")));
-    write!(code, "detects: {},", fact.map_or("None".to_owned(), |fact| format!("Some({fact})")))?;
-    write!(code, "sieve: Sieve::new({})", traits.trim_start_matches("0 | "))?;
-    code.extend(list("command").iter().map(|pattern| format!(".with_pattern({pattern:?})")));
     Ok(code + "},\n")
 }

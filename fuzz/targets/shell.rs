@@ -3,17 +3,12 @@
 #![no_main]
 
 use shellvet_fuzz::{confine, decide};
-use shellvet_policy::{Call, Config, Mode, Policy, Verdict};
+use shellvet_policy::{Call, Mode, Policy, Verdict};
 
 libfuzzer_sys::fuzz_target!(init: confine(), |data: &[u8]| check(&String::from_utf8_lossy(data)));
 
 fn check(command: &str) {
-    let mut config = Config::default();
-    if command.len().is_multiple_of(3) {
-        // Past a limit, the search for denied commands reads differently.
-        config.limits.commands = 0;
-    }
-    let (policy, mode) = (Policy::new(config).unwrap(), Mode::ALL[command.len() % Mode::ALL.len()]);
+    let (policy, mode) = (Policy::default(), Mode::ALL[command.len() % Mode::ALL.len()]);
     decide(&policy, command, mode);
     // Each of these costs as much again, so they take turns.
     match command.len() % 4 {

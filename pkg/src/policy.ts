@@ -10,20 +10,19 @@ export class Policy {
   #handle: { policy: WasmPolicy; generation: number } | undefined;
 
   /**
-   * @param config The settings, as an object or as JSON text.
+   * @param config The settings, as an object or as the text of a TOML or JSON file.
    * @throws {ShellvetError} if the policy is malformed, or a rule's examples fail.
    */
   constructor(config: Config | string = {}) {
     if (typeof config !== "string") {
       requireObject(config, "policy");
       requirePlainData(config, "policy");
-    } else if (!config.trimStart().startsWith("{")) {
-      throw new ShellvetError(
-        "invalid",
-        "policy: expected a JSON object. Parse TOML into one first",
-      );
+      this.#json = toJson(config);
+    } else if (config.trimStart().startsWith("{")) {
+      this.#json = config;
+    } else {
+      this.#json = withEngine(() => WasmPolicy.tomlToJson(config));
     }
-    this.#json = typeof config === "string" ? config : toJson(config);
     withEngine((generation) => this.#policy(generation));
   }
 

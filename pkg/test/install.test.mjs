@@ -122,7 +122,7 @@ test("ESM, CommonJS and the command line", () => {
 test("each package carries the notices of what it links in", () => {
   const notices = (name) =>
     readFileSync(join(app, "node_modules", name, "LICENSE-THIRD-PARTY"), "utf8");
-  assert.match(notices("shellvet"), /^tree-sitter-bash .*Max Brunsfeld/ms);
+  assert.match(notices("shellvet"), /^tree-sitter .*Max Brunsfeld/ms);
   assert.match(notices(`@shellvet/linux-${process.arch}`), /^glibc .*LESSER GENERAL.*^tokio /ms);
 });
 

@@ -102,7 +102,7 @@ test("large commands, which 32-bit sizes and a small stack must not change", () 
   compare([...large(600), ...large(60_000)], "workspace", true);
 });
 
-test("compound commands, sound and broken, which the wasm reads with a pruned grammar", () => {
+test("compound commands, sound and broken", () => {
   const { below, pick } = random(1);
   const forms = [
     ...["@ ; @", "@ \n @", "@ & @", "@ && @", "@ || @", "@ | @", "@ |& @", "! @", "time @"],

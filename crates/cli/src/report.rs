@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use shellvet_policy::{Decision, Finding, Verdict};
+use shellvet_policy::{Decision, Finding, Source, Verdict};
 use unicode_width::UnicodeWidthStr;
 
 /// As wide as a verdict and the gap after it.
@@ -34,9 +34,9 @@ pub fn render(command: &str, decision: &Decision) -> String {
     let is_ruled_out = decision
         .findings
         .first()
-        .is_some_and(|first| first.verdict == Verdict::Deny && !first.rule.starts_with("mode/"));
+        .is_some_and(|first| first.verdict == Verdict::Deny && first.source != Source::Mode);
     let decides = |finding: &&Finding| {
-        finding.verdict == decision.verdict && !(is_ruled_out && finding.rule.starts_with("mode/"))
+        finding.verdict == decision.verdict && !(is_ruled_out && finding.source == Source::Mode)
     };
     let findings: Vec<&Finding> = decision.findings.iter().filter(decides).collect();
     for line in command.split('\n') {

@@ -137,7 +137,8 @@ fn conditions(rule: &RuleConfig) -> Vec<(&'static str, String)> {
     let detects = rule
         .detects
         .and_then(|fact| Some(("detects", serde_json::to_value(fact).ok()?.as_str()?.to_owned())));
-    texts.chain(lists).chain(detects).collect()
+    let sandboxed = rule.sandboxed.map(|only| ("sandboxed", only.to_string()));
+    texts.chain(lists).chain(detects).chain(sandboxed).collect()
 }
 
 fn explain(entry @ (rule, _): &InForce) -> String {
@@ -152,7 +153,7 @@ fn explain(entry @ (rule, _): &InForce) -> String {
         .into_iter()
         .flat_map(|(key, lines)| lines.iter().map(move |line| (key, line.clone())));
     for (key, value) in conditions(rule).into_iter().chain(prose) {
-        let _ = writeln!(text, "  {key:<8} {value}");
+        let _ = writeln!(text, "  {key:<9} {value}");
     }
     text
 }
@@ -168,7 +169,9 @@ fn reference() -> String {
         let [id, why, instead, example] =
             [rule.id, rule.message, rule.instead, rule.matches.into_iter().next()]
                 .map(|cell| cell.unwrap_or_default().replace('|', "\\|"));
-        let _ = writeln!(text, "| `{id}` | {} | `{example}` | {why} | {instead} |", rule.behavior);
+        let only = if rule.sandboxed == Some(false) { ", without the sandbox" } else { "" };
+        let answer = format!("{}{only}", rule.behavior);
+        let _ = writeln!(text, "| `{id}` | {answer} | `{example}` | {why} | {instead} |");
     }
     text
 }

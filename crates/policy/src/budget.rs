@@ -1,196 +1,140 @@
-//! The limits of one call, and the count of all work against them.
+//! The limits of one call.
 //!
-//! A command is followed in up to two passes. The first is exact, and stops at the first limit. The
-//! command is then unreadable, and all that is left to learn is whether it holds a denied one. The
-//! second pass, the *search*, has more room and passes over what only repeats. If even that runs out,
-//! the call is denied, so no amount of padding hides anything.
+//! Past a *soft* limit a command is unreadable, but reading goes on, to find any denied command in
+//! it. All work is also paid from one *hard* budget. When that is spent, reading stops and the call
+//! is denied, so no amount of padding or nesting hides anything.
 
-use crate::Span;
-use crate::config::Limits;
+use std::cell::Cell;
 
-/// Each node that is written pays for following this many words. Loops and wrappers need more.
-const WORDS_PER_NODE: usize = 4;
-const SPARE_WORDS: usize = 30_000;
-/// The command's text may be copied or looked through this many times.
-const PASSES_OVER_TEXT: usize = 8;
-const SPARE_BYTES: usize = 4 << 20;
-/// The search holds this many times `limits.nodes`, which by default keeps it within 64 MB.
-const SEARCH_FACTOR: usize = 6;
-/// The words that lists and braces may add in the search.
-const SEARCHED_EXPANSIONS: usize = 8192;
-/// It follows an expansion of this many words, however many came before it.
-pub const SMALL_EXPANSION: usize = 16;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
-/// Why a command is unreadable.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Problem {
-    pub message: String,
-    pub span: Span,
+use crate::text::Span;
+
+/// Work is counted in bytes that are copied or looked through. Handling a word costs this many.
+const WORK_PER_WORD: usize = 256;
+/// The hard budget grows with `limits.nodes`. `./x bench decisions` times the worst cases.
+const WORK_PER_NODE: usize = 800;
+/// It bounds all recursions in the crate together.
+const MAX_DEPTH: usize = 160;
+
+/// Past any of these, a command is unreadable.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct Limits {
+    /// Characters of shell syntax. Heredoc bodies don't count.
+    pub characters: usize,
+    /// Words and expansions. Raising it also allows more work before a call is denied.
+    pub nodes: usize,
+    /// Simple commands.
+    pub commands: usize,
+    /// Steps of the parser.
+    pub steps: usize,
 }
 
-#[derive(Debug)]
+impl Default for Limits {
+    fn default() -> Self {
+        Self { characters: 10_000, nodes: 50_000, commands: 50, steps: 20_000 }
+    }
+}
+
+/// Why a command is unreadable.
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+pub enum Problem {
+    #[error("{0}")]
+    Syntax(&'static str),
+    #[error("has more than {1} {0} (limits.{0})")]
+    PastLimit(&'static str, usize),
+}
+
+/// What the soft limits count over all the scripts of a call.
+#[derive(Clone, Copy)]
+pub enum Counted {
+    Nodes,
+    Commands,
+    Steps,
+}
+
+/// Every stage of reading holds a reference to it.
+#[derive(Default)]
 pub struct Budget {
     limits: Limits,
-    is_search: bool,
-    nodes: usize,
-    max_nodes: usize,
-    expanded: usize,
-    steps: usize,
-    words_left: usize,
-    bytes_left: usize,
-    pub commands: usize,
+    /// `None` once it is spent.
+    work_left: Cell<Option<usize>>,
+    depth: Cell<usize>,
+    pub tally: Cell<[usize; 3]>,
     /// The first that was met.
-    pub problem: Option<Problem>,
-    /// What ended the pass early.
-    pub stopped_by: Option<Problem>,
+    pub problem: Cell<Option<(Problem, Span)>>,
+}
+
+/// One level of nesting, until it is dropped.
+pub struct Level<'b>(&'b Cell<usize>);
+
+impl Drop for Level<'_> {
+    fn drop(&mut self) {
+        self.0.update(|depth| depth - 1);
+    }
 }
 
 impl Budget {
-    /// For the first pass over `command`.
-    pub fn new(limits: Limits, command: &str) -> Self {
-        Self {
-            limits,
-            is_search: false,
-            nodes: 0,
-            max_nodes: limits.nodes,
-            expanded: 0,
-            steps: 0,
-            words_left: SPARE_WORDS + command.len().min(limits.characters),
-            bytes_left: SPARE_BYTES + command.len() * PASSES_OVER_TEXT,
-            commands: 0,
-            problem: None,
-            stopped_by: None,
-        }
+    pub fn new(limits: Limits) -> Self {
+        let work = limits.nodes.max(Limits::default().nodes).saturating_mul(WORK_PER_NODE);
+        Self { limits, work_left: Some(work).into(), ..Self::default() }
     }
 
-    /// For the search of `command`, after this pass has run out. Lowering a limit doesn't narrow it.
-    pub fn for_search(self, command: &str) -> Self {
-        let usual = Limits::default();
-        let limits = Limits {
-            nodes: self.limits.nodes.max(usual.nodes),
-            steps: self.limits.steps.max(usual.steps),
-            ..self.limits
-        };
-        Self {
-            is_search: true,
-            max_nodes: limits.nodes.saturating_mul(SEARCH_FACTOR),
-            words_left: 2 * SPARE_WORDS + command.len().min(limits.characters),
-            bytes_left: 4 * SPARE_BYTES + command.len() * PASSES_OVER_TEXT,
-            problem: self.problem,
-            ..Self::new(limits, command)
-        }
+    /// Pays for handling `words` and `bytes`, and says whether to go on.
+    pub fn spend(&self, words: usize, bytes: usize) -> bool {
+        let work = words.saturating_mul(WORK_PER_WORD).saturating_add(bytes);
+        self.work_left.update(|left| left?.checked_sub(work));
+        !self.is_spent()
     }
 
-    pub fn is_search(&self) -> bool {
-        self.is_search
+    /// Pays for `count` copies of the word `text`.
+    pub fn spend_on_copies(&self, count: usize, text: &str) -> bool {
+        self.spend(count, count.saturating_mul(text.len()))
     }
 
-    /// Whether the pass has run out. Nothing that it finds from then on holds.
     pub fn is_spent(&self) -> bool {
-        self.stopped_by.is_some()
+        self.work_left.get().is_none()
+    }
+
+    pub fn depth(&self) -> usize {
+        self.depth.get()
+    }
+
+    /// Goes one level deeper, if there is room. Too deep a level spends all that is left.
+    pub fn descend(&self) -> Option<Level<'_>> {
+        self.spend(0, if self.depth() < MAX_DEPTH { 0 } else { usize::MAX }).then_some(())?;
+        self.depth.update(|depth| depth + 1);
+        Some(Level(&self.depth))
     }
 
     /// Makes the command unreadable.
-    pub fn refuse(&mut self, message: impl Into<String>, span: Span) {
-        self.problem.get_or_insert_with(|| Problem { message: message.into(), span });
+    pub fn refuse(&self, message: &'static str, span: Span) {
+        self.problem.update(|first| first.or(Some((Problem::Syntax(message), span))));
     }
 
-    /// Ends the pass.
-    #[cold]
-    pub fn stop(&mut self, message: &str, span: Span) {
-        self.refuse(message, span);
-        self.stopped_by.get_or_insert_with(|| Problem { message: message.to_owned(), span });
-    }
-
-    #[cold]
-    fn pass_limit(&mut self, [before, after]: [&str; 2], limit: usize, span: Span) {
-        if !self.is_spent() {
-            self.stop(&format!("{before} {limit} {after}"), span);
+    fn check(&self, key: &'static str, count: usize, limit: usize, span: Span) {
+        if count > limit {
+            self.problem.update(|first| first.or(Some((Problem::PastLimit(key, limit), span))));
         }
     }
 
-    /// Pays for following `words` and for copying or looking through `bytes`, if it can.
-    pub fn spend(&mut self, words: usize, bytes: usize, span: Span) -> bool {
-        match self.words_left.checked_sub(words).zip(self.bytes_left.checked_sub(bytes)) {
-            Some(left) => (self.words_left, self.bytes_left) = left,
-            None => self.stop("takes too many steps to follow", span),
-        }
-        !self.is_spent()
-    }
-
-    /// Counts an operator or a bracket, which the search holds at next to no cost.
-    pub fn count_token(&mut self, span: Span) {
-        self.spend(usize::from(!self.is_search), 0, span);
-    }
-
-    pub fn count_nodes(&mut self, nodes: usize, span: Span) {
-        self.nodes = self.nodes.saturating_add(nodes);
-        self.words_left = self.words_left.saturating_add(nodes.saturating_mul(WORDS_PER_NODE));
-        if self.nodes > self.max_nodes {
-            self.pass_limit(["has more than", "parts (limits.nodes)"], self.limits.nodes, span);
-        }
-    }
-
-    /// Whether one word or command may have this many parts, all of which are held several times.
-    pub fn admits_parts(&mut self, parts: usize, span: Span) -> bool {
-        if parts > self.max_nodes.min(self.limits.nodes.saturating_mul(2)) {
-            self.pass_limit(["has more than", "parts (limits.nodes)"], self.limits.nodes, span);
-        }
-        !self.is_spent()
-    }
-
-    /// Whether expansions have used up their room, so that only small ones are followed.
-    pub fn has_exploded(&self) -> bool {
-        self.expanded > SEARCHED_EXPANSIONS
-    }
-
-    /// Counts the words that an expansion adds, and says whether to follow it.
-    pub fn count_expanded(&mut self, words: usize, span: Span) -> bool {
-        if !self.is_search {
-            self.count_nodes(words, span);
-            return !self.is_spent();
-        }
-        self.expanded = self.expanded.saturating_add(words);
-        if self.has_exploded() {
-            words <= SMALL_EXPANSION && self.spend(words, 0, span)
-        } else {
-            self.words_left += words * WORDS_PER_NODE;
-            true
-        }
-    }
-
-    pub fn count_command(&mut self, span: Span) {
-        self.commands += 1;
-        let limit = self.limits.commands;
-        if self.is_search {
-            self.count_nodes(1, span);
-        } else if self.commands > limit {
-            self.pass_limit(["has more than", "commands (limits.commands)"], limit, span);
-        }
+    pub fn count(&self, kind: Counted, more: usize, span: Span) {
+        let (mut tally, limits) = (self.tally.get(), self.limits);
+        let (key, count, limit) = match (kind, &mut tally) {
+            (Counted::Nodes, [nodes, ..]) => ("nodes", nodes, limits.nodes),
+            (Counted::Commands, [_, commands, _]) => ("commands", commands, limits.commands),
+            (Counted::Steps, [.., steps]) => ("steps", steps, limits.steps),
+        };
+        *count = count.saturating_add(more);
+        self.check(key, *count, limit, span);
+        self.tally.set(tally);
     }
 
     /// Holds `script`, apart from the characters of its heredoc bodies, to the length limit.
-    pub fn check_length(&mut self, script: &str, in_heredocs: usize, span: Span) {
-        let limit = self.limits.characters;
-        if !self.is_search
-            && script.len() > limit
-            && script.chars().count().saturating_sub(in_heredocs) > limit
-        {
-            self.pass_limit(["is longer than", "characters (limits.characters)"], limit, span);
-        }
-    }
-
-    pub fn steps_left(&self) -> usize {
-        self.limits.steps.saturating_sub(self.steps)
-    }
-
-    /// Counts steps of the parser, and says whether it may go on.
-    pub fn count_steps(&mut self, steps: usize, span: Span) -> bool {
-        self.steps += steps;
-        let limit = self.limits.steps;
-        if self.steps > limit && !self.is_search {
-            self.pass_limit(["takes more than", "steps to read (limits.steps)"], limit, span);
-        }
-        self.steps <= limit && !self.is_spent()
+    pub fn check_length(&self, script: &str, in_heredocs: usize, span: Span) {
+        let characters = script.chars().count().saturating_sub(in_heredocs);
+        self.check("characters", characters, self.limits.characters, span);
     }
 }

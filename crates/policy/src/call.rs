@@ -2,20 +2,76 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::str::FromStr;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::modes::Mode;
+
 /// The name of the shell tool.
 pub const RUN_COMMAND: &str = "runCommand";
 
+/// The tool that a call is for.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(from = "String", into = "String")]
+#[schemars(inline)]
+#[allow(missing_docs, reason = "each is named as it is in a call")]
+pub enum Tool {
+    #[default]
+    RunCommand,
+    ReadFile,
+    WriteFile,
+    EditFile,
+    ListDirectory,
+    Other(String),
+}
+
+impl Tool {
+    /// The name that calls and rules use.
+    pub fn name(&self) -> &str {
+        match self {
+            Self::RunCommand => RUN_COMMAND,
+            Self::ReadFile => "readFile",
+            Self::WriteFile => "writeFile",
+            Self::EditFile => "editFile",
+            Self::ListDirectory => "listDirectory",
+            Self::Other(name) => name,
+        }
+    }
+}
+
+impl<Name: AsRef<str>> From<Name> for Tool {
+    fn from(name: Name) -> Self {
+        let own = [
+            Self::RunCommand,
+            Self::ReadFile,
+            Self::WriteFile,
+            Self::EditFile,
+            Self::ListDirectory,
+        ];
+        let found = own.into_iter().find(|tool| tool.name() == name.as_ref());
+        found.unwrap_or_else(|| Self::Other(name.as_ref().to_owned()))
+    }
+}
+
+impl From<Tool> for String {
+    fn from(tool: Tool) -> Self {
+        tool.name().to_owned()
+    }
+}
+
+impl fmt::Display for Tool {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
 /// What the model asks for. It is untrusted.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Call {
     /// `runCommand`, `readFile`, `writeFile`, `editFile`, `listDirectory`, or one of the host's own.
-    pub tool: String,
+    pub tool: Tool,
     /// The bash command of `runCommand`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub command: Option<String>,
@@ -57,27 +113,6 @@ pub struct Call {
     pub replace_all: bool,
 }
 
-impl Default for Call {
-    fn default() -> Self {
-        Self {
-            tool: RUN_COMMAND.to_owned(),
-            command: None,
-            path: None,
-            description: None,
-            timeout: None,
-            run_in_background: false,
-            hosts: Vec::new(),
-            dangerously_disable_sandbox: false,
-            offset: None,
-            length: None,
-            content: None,
-            search: None,
-            replace: None,
-            replace_all: false,
-        }
-    }
-}
-
 impl Call {
     /// A call of the shell tool.
     pub fn command(command: impl Into<String>) -> Self {
@@ -85,18 +120,45 @@ impl Call {
     }
 
     /// A call of a tool that works on one path.
-    pub fn file(tool: impl Into<String>, path: impl Into<String>) -> Self {
+    pub fn file(tool: impl Into<Tool>, path: impl Into<String>) -> Self {
         Self { tool: tool.into(), path: Some(path.into()), ..Self::default() }
     }
 
     /// The bytes of text that the call carries.
     pub(crate) fn size(&self) -> usize {
-        [&self.command, &self.path, &self.description, &self.content, &self.search, &self.replace]
-            .into_iter()
-            .flatten()
-            .chain(&self.hosts)
-            .map(String::len)
-            .sum()
+        let Self { command, path, description, content, search, replace, hosts, .. } = self;
+        let texts = [command, path, description, content, search, replace].into_iter().flatten();
+        texts.chain(hosts).map(String::len).sum()
+    }
+
+    /// Checks that it has the fields of its tool, and no others.
+    pub(crate) fn validate(&self) -> Result<(), CallError> {
+        let fields = [
+            ("command", self.command.is_some(), Tool::RunCommand),
+            ("hosts", !self.hosts.is_empty(), Tool::RunCommand),
+            ("runInBackground", self.run_in_background, Tool::RunCommand),
+            ("dangerouslyDisableSandbox", self.dangerously_disable_sandbox, Tool::RunCommand),
+            ("offset", self.offset.is_some(), Tool::ReadFile),
+            ("length", self.length.is_some(), Tool::ReadFile),
+            ("content", self.content.is_some(), Tool::WriteFile),
+            ("search", self.search.is_some(), Tool::EditFile),
+            ("replace", self.replace.is_some(), Tool::EditFile),
+            ("replaceAll", self.replace_all, Tool::EditFile),
+        ];
+        let stray = fields.iter().find(|(_, is_set, owner)| *is_set && *owner != self.tool);
+        Err(CallError(match (stray, &self.tool, self.path.as_deref()) {
+            (Some((field, _, owner)), tool, _) => {
+                format!("call.{field} is a field of {owner}, not of {:?}", tool.name())
+            }
+            (_, Tool::RunCommand, _) if self.command.is_none() => "call.command is missing".into(),
+            (_, Tool::RunCommand, Some(_)) => {
+                "call.path is a field of the file tools, not of runCommand".into()
+            }
+            (.., Some(path)) if path.contains('\0') => "call.path holds a NUL character".into(),
+            (_, Tool::RunCommand | Tool::Other(_), _) => return Ok(()),
+            (_, tool, None | Some("")) => format!("call.path is missing for {tool}"),
+            _ => return Ok(()),
+        }))
     }
 }
 
@@ -122,55 +184,6 @@ pub struct Context {
     pub links: BTreeMap<String, String>,
     /// The shellvet runner will execute the call.
     pub sandboxed: bool,
-}
-
-/// How much runs without asking.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Mode {
-    /// Everything asks.
-    #[default]
-    Default,
-    /// Reads ask, and changes are denied.
-    Plan,
-    /// Reads run, and changes are denied.
-    Auto,
-    /// Reads, and writes in the workspace, run.
-    Workspace,
-    /// Everything runs that no deny rule matches.
-    Yolo,
-}
-
-impl Mode {
-    /// Every mode.
-    pub const ALL: [Self; 5] = [Self::Default, Self::Plan, Self::Auto, Self::Workspace, Self::Yolo];
-
-    /// The name that policies and the command line use.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Default => "default",
-            Self::Plan => "plan",
-            Self::Auto => "auto",
-            Self::Workspace => "workspace",
-            Self::Yolo => "yolo",
-        }
-    }
-}
-
-impl fmt::Display for Mode {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name())
-    }
-}
-
-impl FromStr for Mode {
-    type Err = String;
-
-    fn from_str(name: &str) -> Result<Self, String> {
-        Self::ALL.into_iter().find(|mode| mode.name() == name).ok_or_else(|| {
-            format!("unknown mode {name:?}; use default, plan, auto, workspace or yolo")
-        })
-    }
 }
 
 /// A call or context that can't be decided.

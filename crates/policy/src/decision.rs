@@ -1,68 +1,12 @@
 //! The answer to a call.
 
-use std::fmt;
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::config::RuleConfig;
-
-/// A range of the command: bytes in Rust and in the CLI's JSON, UTF-16 units in JavaScript.
-pub type Span = [usize; 2];
-
-/// Whether a call may run. Later variants are stricter.
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
-)]
-#[serde(rename_all = "lowercase")]
-pub enum Verdict {
-    /// It runs.
-    Allow,
-    /// It runs if a person approves.
-    Ask,
-    /// It doesn't run.
-    Deny,
-}
-
-impl fmt::Display for Verdict {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Allow => "allow",
-            Self::Ask => "ask",
-            Self::Deny => "deny",
-        })
-    }
-}
-
-/// A kind of thing that a call does.
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
-)]
-#[serde(rename_all = "lowercase")]
-pub enum Effect {
-    /// Looks at files or local state.
-    Read,
-    /// Changes files in the writable paths.
-    Write,
-    /// Changes anything else on the machine.
-    System,
-    /// Talks to another host.
-    Network,
-    /// Runs code that can't be read.
-    Execute,
-}
-
-impl fmt::Display for Effect {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Read => "read",
-            Self::Write => "write",
-            Self::System => "system",
-            Self::Network => "network",
-            Self::Execute => "execute",
-        })
-    }
-}
+use crate::effects::Effect;
+use crate::modes::Verdict;
+use crate::text::Span;
 
 /// The verdict on a call, its reasons, and what the sandbox will give it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -91,17 +35,53 @@ pub struct Decision {
 /// One reason for a verdict.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Finding {
-    /// The id of the rule.
+    /// The id of the rule. A policy may choose any, so only `source` tells where it comes from.
     pub rule: String,
+    /// Where it comes from.
+    pub source: Source,
     /// What this reason alone would answer.
     pub verdict: Verdict,
-    /// What the marked words do.
+    /// What the marked words do, as in "changes files". From the policy, it is a text of its own.
     pub message: String,
     /// The words that it is about.
     pub span: Span,
     /// What to do instead.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub instead: Option<String>,
+}
+
+/// Where a finding comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum Source {
+    /// A built-in rule.
+    BuiltIn,
+    /// One of the policy's own `rules`.
+    Policy,
+    /// The mode's answer for an effect.
+    Mode,
+    /// The call is too large to read, or its syntax can't be read.
+    Unreadable,
+    /// The `sandbox` settings.
+    Sandbox,
+}
+
+impl Source {
+    pub(crate) fn finding(
+        self,
+        rule: &str,
+        verdict: Verdict,
+        message: String,
+        span: Span,
+    ) -> Finding {
+        Finding { rule: rule.to_owned(), source: self, verdict, message, span, instead: None }
+    }
+}
+
+impl Finding {
+    pub(crate) fn instead(self, instead: impl Into<String>) -> Self {
+        Self { instead: Some(instead.into()), ..self }
+    }
 }
 
 /// A simple command.

@@ -1,11 +1,34 @@
-//! A set of effects, as specs write it and as the engine adds it up.
+//! Effects, and a set of them as specs write it and as the engine adds it up.
 
+use std::fmt;
 use std::ops::{BitOr, BitOrAssign};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::Effect;
+/// A kind of thing that a call does.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "lowercase")]
+pub enum Effect {
+    /// Looks at files or local state.
+    Read,
+    /// Changes files in the writable paths.
+    Write,
+    /// Changes anything else on the machine.
+    System,
+    /// Talks to another host.
+    Network,
+    /// Runs code that can't be read.
+    Execute,
+}
+
+impl fmt::Display for Effect {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
 
 /// Some of: read, write, system, network, execute, install, discard.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -14,6 +37,7 @@ pub struct Effects(u8);
 
 impl Effects {
     pub(crate) const NONE: Self = Self(0);
+    // The first five bits are those of `Effect`, in its order.
     pub(crate) const READ: Self = Self(1);
     pub(crate) const WRITE: Self = Self(2);
     pub(crate) const SYSTEM: Self = Self(4);
@@ -49,21 +73,14 @@ impl Effects {
     }
 
     pub(crate) fn iter(self) -> impl Iterator<Item = Effect> {
-        [Effect::Read, Effect::Write, Effect::System, Effect::Network, Effect::Execute]
-            .into_iter()
-            .filter(move |effect| self.has((*effect).into()))
+        let all = [Effect::Read, Effect::Write, Effect::System, Effect::Network, Effect::Execute];
+        all.into_iter().filter(move |effect| self.has((*effect).into()))
     }
 }
 
 impl From<Effect> for Effects {
     fn from(effect: Effect) -> Self {
-        match effect {
-            Effect::Read => Self::READ,
-            Effect::Write => Self::WRITE,
-            Effect::System => Self::SYSTEM,
-            Effect::Network => Self::NETWORK,
-            Effect::Execute => Self::EXECUTE,
-        }
+        Self(1 << effect as u8)
     }
 }
 

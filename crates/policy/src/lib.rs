@@ -4,24 +4,19 @@
 
 #![forbid(unsafe_code)]
 #![deny(missing_docs)]
-#![cfg_attr(
-    not(test),
-    deny(
-        clippy::unwrap_used,
-        clippy::expect_used,
-        clippy::panic,
-        clippy::indexing_slicing,
-        clippy::string_slice
-    )
-)]
+#![deny(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+#![deny(clippy::indexing_slicing, clippy::string_slice)]
 
 mod budget;
 mod call;
 pub mod config;
 mod decision;
 mod effects;
+mod fact;
 mod flow;
 pub mod hosts;
+mod lists;
+mod modes;
 pub mod paths;
 mod policy;
 mod programs;
@@ -29,9 +24,12 @@ mod rules;
 mod shell;
 mod text;
 
-pub use call::{Call, CallError, Context, Mode, RUN_COMMAND};
+pub use call::{Call, CallError, Context, RUN_COMMAND, Tool};
 pub use config::{Config, ConfigError};
-pub use decision::{Command, Decision, Effect, Finding, Grant, Span, Verdict};
+pub use decision::{Command, Decision, Finding, Grant, Source};
+pub use effects::Effect;
+pub use modes::{Mode, Verdict};
 pub use policy::Policy;
 pub use programs::built_in_programs;
 pub use rules::built_in_rules;
+pub use text::Span;

@@ -1,31 +1,27 @@
 //! A checked policy, ready to decide calls.
 
 use crate::programs::Catalog;
-use crate::rules::{self, Rule};
-use crate::{Call, CallError, Config, ConfigError, Context, Decision};
+use crate::rules::{self, BUILT_IN, Rule, RuleSet};
+use crate::{Call, CallError, Config, ConfigError, Context, Decision, Tool};
 
 /// A checked policy.
 #[derive(Debug, Default)]
 pub struct Policy {
     config: Config,
     /// The policy's own rules. The built-in ones are shared.
-    rules: Vec<Rule>,
+    rules: RuleSet,
 }
 
 impl Policy {
     /// Checks `config`, and runs the examples of its rules and specs.
     pub fn new(config: Config) -> Result<Self, ConfigError> {
-        Catalog(&config.programs).validate()?;
-        rules::validate(&config)?;
-        let rules = config
-            .rules
-            .iter()
-            .enumerate()
-            .map(|(at, rule)| Rule::new(rule, at))
-            .collect::<Result<_, _>>()?;
-        let policy = Self { config, rules };
-        rules::run_examples(&policy)?;
-        Ok(policy)
+        Catalog(&config.programs).validate().map_err(|[place, it]| ConfigError::new(place, it))?;
+        check_names(&config)?;
+        check_paths(&config)?;
+        let rules = config.rules.iter().enumerate().map(|(at, rule)| Rule::new(rule, at));
+        let rules = rules.collect::<Result<Vec<_>, _>>()?;
+        rules::run_examples(&config, &rules)?;
+        Ok(Self { config, rules: RuleSet::new(rules) })
     }
 
     /// The settings that this policy was made from.
@@ -35,25 +31,51 @@ impl Policy {
 
     /// Decides `call`.
     pub fn check(&self, call: &Call, context: &Context) -> Result<Decision, CallError> {
-        rules::decide(self, call, context)
+        rules::decide(&self.config, &[&BUILT_IN, &self.rules], call, context)
     }
 
     /// A text that is equal for calls which differ only in spacing, quoting or description.
     pub fn fingerprint(&self, call: &Call) -> String {
-        rules::fingerprint(self, call)
+        rules::fingerprint(&self.config, call)
     }
 
     /// Whether `call` is one plain command that `pattern` covers as an allow rule would, with no
     /// redirect, expansion, assignment or wrapper.
     pub fn is_only(&self, call: &Call, context: &Context, pattern: &str) -> bool {
-        rules::is_only(self, call, context, pattern)
+        rules::is_only(&self.config, call, context, pattern)
     }
+}
 
-    pub(crate) fn rules(&self) -> &[Rule] {
-        &self.rules
+fn check_names(config: &Config) -> Result<(), ConfigError> {
+    if let Some(id) =
+        config.overrides.keys().find(|id| !BUILT_IN.rules.iter().any(|it| it.id == **id))
+    {
+        let problem = "there is no built-in rule with this id; `shellvet rules` lists them";
+        return Err(ConfigError::new(format!("overrides.{id:?}"), problem));
     }
+    let own = config.tools.keys().find(|name| !matches!(Tool::from(name), Tool::Other(_)));
+    own.map_or(Ok(()), |it| {
+        Err(ConfigError::new(format!("tools.{it}"), "a built-in tool keeps its class"))
+    })
+}
 
-    pub(crate) fn catalog(&self) -> Catalog<'_> {
-        Catalog(&self.config.programs)
+/// A path with `$PWD` in it would guard nothing. One such as `routes/$id.tsx` is a real name.
+fn check_paths(config: &Config) -> Result<(), ConfigError> {
+    let is_variable =
+        |rest: &str| rest.starts_with(|c: char| c.is_ascii_uppercase() || "{(".contains(c));
+    let filesystem = &config.sandbox.filesystem;
+    let allows = [("allowRead", &filesystem.allow_read), ("allowWrite", &filesystem.allow_write)];
+    let denies = [("denyRead", &filesystem.deny_read), ("denyWrite", &filesystem.deny_write)];
+    let settings = allows.into_iter().chain(denies).map(|(key, paths)| (None, key, &**paths));
+    let rules = config.rules.iter().enumerate().flat_map(|(at, rule)| {
+        [(Some(at), "reads", rule.reads.as_slice()), (Some(at), "writes", rule.writes.as_slice())]
+    });
+    for (rule, key, paths) in settings.chain(rules) {
+        if let Some(path) = paths.iter().find(|path| path.split('$').skip(1).any(is_variable)) {
+            let table = rule.map_or("sandbox.filesystem".into(), |at| format!("rules[{at}]"));
+            let hint = "variables don't expand here; start a path from the workspace, or with ~";
+            return Err(ConfigError::new(format!("{table}.{key}"), format!("{path:?}: {hint}")));
+        }
     }
+    Ok(())
 }

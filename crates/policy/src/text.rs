@@ -1,14 +1,22 @@
 //! Text of which parts are known only at run time.
 //!
 //! An unknown part is a *hole*: one of Unicode's noncharacters, which exist for such internal use.
-//! So partly known text is an ordinary string, and can be joined, split and compared like one. A
-//! command that really holds such a character only makes itself less known.
+//! So partly known text is an ordinary string, and can be joined, split and compared like one.
+//!
+//! A hole can't be typed. Text from a call passes through [`from_outside`], and so does decoded text.
 
-use crate::Span;
+use std::borrow::Cow;
+
+pub use crate::lists::glob_matches;
+use crate::lists::wildcard;
 use crate::paths::names;
+
+/// A range of the command: bytes in Rust and in the CLI's JSON, UTF-16 units in JavaScript.
+pub type Span = [usize; 2];
 
 /// Any text at all.
 pub const ANY: char = '\u{FDD0}';
+pub const ANY_TEXT: &str = "\u{FDD0}";
 /// Any text, and one of its possible values names a secret.
 pub const SECRET: char = '\u{FDD1}';
 /// A variable that the command didn't set: a plain value, or nothing.
@@ -23,19 +31,31 @@ pub const STAR: char = '\u{FDD5}';
 pub const ONE: char = '\u{FDD6}';
 /// A path below a folder, as `find` prints it.
 pub const BELOW: char = '\u{FDD7}';
+/// A folder of the host's that the context doesn't name, such as home.
+pub const UNNAMED: char = '\u{FDD8}';
 
 pub fn is_hole(c: char) -> bool {
-    (ANY..=BELOW).contains(&c)
+    (ANY..=UNNAMED).contains(&c)
+}
+
+/// `text` with [`ANY`], of which nothing is assumed, for each character that would pass for a hole.
+pub fn from_outside(text: &str) -> Cow<'_, str> {
+    if is_known(text) { text.into() } else { text.replace(is_hole, ANY_TEXT).into() }
+}
+
+/// Whether `text` is this hole and nothing else.
+pub fn is_only(text: &str, hole: char) -> bool {
+    text.strip_prefix(hole) == Some("")
 }
 
 /// A hole whose value the command's author or a file's name may choose freely.
 pub fn is_wild(c: char) -> bool {
-    is_hole(c) && !matches!(c, HOST | NUMBER | NAME)
+    is_hole(c) && !matches!(c, HOST | NUMBER | NAME | UNNAMED)
 }
 
 /// A hole that is safe inside a script, because neither author nor file chooses its value.
 pub fn is_trusted(c: char) -> bool {
-    matches!(c, HOST | NUMBER)
+    matches!(c, HOST | NUMBER | UNNAMED)
 }
 
 pub fn is_known(text: &str) -> bool {
@@ -48,7 +68,17 @@ pub fn known(text: &str) -> Option<&str> {
 }
 
 pub fn has_untrusted_hole(text: &str) -> bool {
-    text.contains(|c| is_hole(c) && !is_trusted(c))
+    !is_known(text) && text.contains(|c| is_hole(c) && !is_trusted(c))
+}
+
+/// Whether it is surely digits, or nothing.
+pub fn is_number(text: &str) -> bool {
+    text.chars().all(|c| c.is_ascii_digit() || c == NUMBER)
+}
+
+/// Whether it is digits and the host's own values.
+pub fn is_plain_number(text: &str) -> bool {
+    text.chars().all(|c| c.is_ascii_digit() || is_trusted(c))
 }
 
 pub fn is_identifier(text: &str) -> bool {
@@ -57,22 +87,19 @@ pub fn is_identifier(text: &str) -> bool {
         && text.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_')
 }
 
-/// Whether `text` matches `glob`, in which `*` stands for any text. Holes match only a `*`.
-pub fn glob_matches(glob: &str, text: &str) -> bool {
-    let mut bytes = text.bytes();
-    for wanted in glob.bytes() {
-        if wanted == b'*' {
-            return wildcard(glob, text, |c| c == '*', |_| false);
-        } else if bytes.next() != Some(wanted) {
-            return false;
-        }
-    }
-    bytes.next().is_none()
-}
-
 /// Whether `text` matches one of `globs`, which stand between blanks.
 pub fn listed(globs: &str, text: &str) -> bool {
     globs.split_ascii_whitespace().any(|glob| glob_matches(glob, text))
+}
+
+/// Whether `text` matches one of the globs in `word`, which stand between `|`.
+pub fn matches_any(word: &str, text: &str) -> bool {
+    word.split('|').any(|glob| glob_matches(glob, text))
+}
+
+/// `text` up to its first `=`, and what follows that.
+pub fn split_value(text: &str) -> (&str, Option<&str>) {
+    text.split_once('=').map_or((text, None), |(name, value)| (name, Some(value)))
 }
 
 /// What follows the last slash.
@@ -88,32 +115,6 @@ pub fn could_be(text: &str, value: &str) -> bool {
     }
     let text = text.replace(HOST, "");
     wildcard(&text, value, |c| is_hole(c) && c != ONE, |c| c == ONE)
-}
-
-fn wildcard(pattern: &str, text: &str, is_run: fn(char) -> bool, is_one: fn(char) -> bool) -> bool {
-    let (mut pattern, mut text) = (pattern.chars(), text.chars());
-    let mut retry = None;
-    loop {
-        match pattern.next() {
-            Some(c) if is_run(c) => {
-                retry = Some((pattern.clone(), text.clone()));
-                continue;
-            }
-            Some(c) if text.next().is_some_and(|next| next == c || is_one(c)) => continue,
-            None if text.as_str().is_empty() => return true,
-            _ => {}
-        }
-        let Some((after_run, rest)) = &mut retry else { return false };
-        if rest.next().is_none() {
-            return false;
-        }
-        (pattern, text) = (after_run.clone(), rest.clone());
-    }
-}
-
-/// `text` for people, with `*` for each hole.
-pub fn display(text: &str) -> String {
-    text.replace(is_hole, "*")
 }
 
 /// A value, and whether any of it came from the network.
@@ -133,6 +134,11 @@ impl Value {
         Self { text: text.into(), downloaded: self.downloaded }
     }
 
+    pub fn append(&mut self, other: &Self) {
+        self.text.push_str(&other.text);
+        self.downloaded |= other.downloaded;
+    }
+
     /// Any text from the same source.
     pub fn blurred(&self) -> Self {
         self.derive(if self.may_name_secret() { SECRET } else { ANY })
@@ -141,24 +147,19 @@ impl Value {
     /// A value that stands for both.
     pub fn join(&self, other: &Self) -> Self {
         let both = |test: fn(&str) -> bool| test(&self.text) && test(&other.text);
-        let text = if self.text == other.text {
-            self.text.clone()
-        } else if both(|text| text.chars().all(|c| c.is_ascii_digit() || c == NUMBER)) {
-            NUMBER.into()
-        } else if both(|text| text.chars().all(|c| c.is_ascii_digit() || is_trusted(c))) {
-            HOST.into()
-        } else if self.may_name_secret() || other.may_name_secret() {
-            SECRET.into()
-        } else if both(is_one_plain_word) {
-            NAME.into()
-        } else {
-            ANY.into()
+        let text = match &self.text {
+            same if *same == other.text => same.clone(),
+            _ if both(is_number) => NUMBER.into(),
+            _ if both(is_plain_number) => HOST.into(),
+            _ if self.may_name_secret() || other.may_name_secret() => SECRET.into(),
+            _ if both(is_one_plain_word) => NAME.into(),
+            _ => ANY.into(),
         };
         Self { text, downloaded: self.downloaded || other.downloaded }
     }
 
     fn may_name_secret(&self) -> bool {
-        // Each such name that has no slash in it starts with a dot.
+        // Only names that start with a dot are looked for.
         let names_secret = |(at, _): (usize, &str)| {
             let (before, from) = self.text.split_at(at);
             let is_break = |c| matches!(c, '/' | ' ' | '\n');
@@ -181,6 +182,12 @@ fn is_one_plain_word(text: &str) -> bool {
 /// The bytes of text in `args`.
 pub fn size(args: &[Arg]) -> usize {
     args.iter().map(|arg| arg.text.len()).sum()
+}
+
+/// From the start of the first of `args` to the end of the last.
+pub fn span_of(args: &[Arg]) -> Option<Span> {
+    let (first, last) = args.first().zip(args.last())?;
+    Some([first.span[0], last.span[1].max(first.span[1])])
 }
 
 /// How many words an argument turns into.
@@ -209,20 +216,25 @@ impl Arg {
         Self { text: value.text, downloaded: value.downloaded, count: Count::One, span }
     }
 
+    /// One word with this text, which was not downloaded.
+    pub fn plain(text: impl Into<String>, span: Span) -> Self {
+        Self::new(Value::new(text), span)
+    }
+
     /// Another text from the same word.
     pub fn derive(&self, text: impl Into<String>) -> Self {
         Self { text: text.into(), ..*self }
     }
 
+    pub fn counted(self, count: Count) -> Self {
+        Self { count, ..self }
+    }
+
     /// `args` as one word, with `separator` between them.
     pub fn joined(args: &[Self], separator: &str) -> Option<Self> {
-        let (first, last) = args.first().zip(args.last())?;
-        let texts: Vec<String> = args.iter().map(|arg| arg.value().text).collect();
-        let value = Value {
-            text: texts.join(separator),
-            downloaded: args.iter().any(|arg| arg.downloaded),
-        };
-        Some(Self::new(value, [first.span[0], last.span[1].max(first.span[1])]))
+        let text = args.iter().map(|arg| arg.value().text).collect::<Vec<_>>().join(separator);
+        let downloaded = args.iter().any(|arg| arg.downloaded);
+        Some(Self::new(Value { text, downloaded }, span_of(args)?))
     }
 
     /// What a variable that is given this argument holds.
@@ -255,30 +267,7 @@ impl Arg {
     /// Whether one of its words may be `word`, which is a flag or an operator.
     pub fn could_be(&self, word: &str) -> bool {
         self.count == Count::Split
-            || self.known().map_or_else(
-                || could_be(&self.text.replace([NUMBER, NAME], ""), word),
-                |known| known == word,
-            )
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn globs_match_across_slashes_and_backtrack() {
-        assert!(glob_matches("*/b*c", "a/x/bbcc"));
-        assert!(glob_matches("*", ""));
-        assert!(!glob_matches("a*b", "ab c"));
-        assert!(!glob_matches("a", "ab"));
-    }
-
-    #[test]
-    fn holes_stand_for_their_values() {
-        assert!(could_be(&format!(".{ONE}n{STAR}"), ".env"));
-        assert!(could_be(&format!("-{HOST}v"), "-v"));
-        assert!(!could_be(&format!("{STAR}.rs"), "-delete"));
-        assert!(!could_be(&format!("{ONE}"), ""));
+            || self.text == word
+            || (self.known().is_none() && could_be(&self.text.replace([NUMBER, NAME], ""), word))
     }
 }

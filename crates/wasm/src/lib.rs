@@ -25,6 +25,13 @@ impl Policy {
         policy.map(Self).map_err(|error| error.to_string())
     }
 
+    /// The JSON form of a policy that is written in TOML.
+    #[wasm_bindgen(js_name = tomlToJson)]
+    pub fn toml_to_json(text: &str) -> Result<String, String> {
+        let value = Config::read_toml::<serde_json::Value>(text);
+        value.map(|value| value.to_string()).map_err(|error| error.to_string())
+    }
+
     /// The decision on a call, with its spans in UTF-16 units.
     pub fn check(&self, call: &str, context: &str) -> Result<JsValue, String> {
         let call: Call = parse("call", call)?;

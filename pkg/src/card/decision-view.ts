@@ -4,8 +4,8 @@ import type { Call, Config, Context, Decision, Finding } from "../generated/type
 import { element, type Child } from "./dom.js";
 
 /** A mode's finding covers a whole command, so it yields to a rule's, which is about its words. */
-function weight({ rule, verdict }: Finding): number {
-  return (rule.startsWith("mode/") ? 0 : 2) + (verdict === "deny" ? 2 : 1);
+function weight({ source, verdict }: Finding): number {
+  return (source === "mode" ? 0 : 2) + (verdict === "deny" ? 2 : 1);
 }
 
 const MARK_CLASSES = ["", "ask mode", "deny mode", "ask", "deny"];
@@ -21,7 +21,7 @@ export function reasons({ verdict, findings }: Decision): Finding[] {
 function marked(text: string, findings: Finding[]): Child[] {
   const weights = new Uint8Array(text.length);
   for (const finding of [...findings].sort((a, b) => weight(a) - weight(b))) {
-    if (finding.rule.startsWith("mode/") && isWhole(finding, text)) continue;
+    if (finding.source === "mode" && isWhole(finding, text)) continue;
     weights.fill(weight(finding), ...finding.span);
   }
   const pieces: Child[] = [];
@@ -49,14 +49,17 @@ export function callView(call: Call, findings: Finding[]): Child[] {
 export function findingsView(call: Call, findings: Finding[]): Child {
   const text = call.command ?? call.path ?? "";
   const items = findings.map((finding) => {
-    const { verdict, message, rule, span, instead } = finding;
+    const { verdict, message, rule, source, span, instead } = finding;
     const words = Array.from(text.slice(span[0], Math.min(span[1], span[0] + 200)));
     const quoted = words.slice(0, 40).join("") + (words.length > 40 ? "…" : "");
+    const part = quoted !== "" && !isWhole(finding, text) && element("code", {}, quoted);
+    // shellvet's own messages say what the words do. The policy's are shown as written.
+    const lead = source === "policy" ? [part, part && ": "] : [part || "This", " "];
     return element(
       "li",
       { class: verdict },
-      !quoted || isWhole(finding, text) ? "This" : element("code", {}, quoted),
-      ` ${message} `,
+      ...lead,
+      `${message} `,
       element("span", { class: "rule" }, rule),
       instead && element("div", { class: "note" }, `Instead: ${instead}`),
     );

@@ -30,7 +30,7 @@ export interface OpenOptions extends Callbacks {
   workspace?: string;
   /** By default, the policy's mode. */
   mode?: Mode;
-  /** Settings, or their JSON text. By default, the file that the command line would use. */
+  /** Settings, or their TOML or JSON text. By default, the file that the command line would use. */
   policy?: Config | Policy | string;
   /** The path of a policy in TOML or JSON, instead of `policy`. */
   policyFile?: string;

@@ -7,7 +7,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use shellvet_host::setup::Setup;
-use shellvet_policy::{Call, Context, Decision, Effect, Finding, Mode, Verdict};
+use shellvet_policy::{Call, Context, Decision, Effect, Finding, Mode, Source, Verdict};
 
 use super::event::Request;
 use crate::report::one_line;
@@ -68,7 +68,7 @@ pub fn decide(setup: Setup, request: &Request) -> anyhow::Result<Answer> {
 
 fn answer(call: &Call, decision: &Decision) -> Answer {
     let with = |verdict| decision.findings.iter().filter(move |it| it.verdict == verdict);
-    let by_rule = |finding: &&Finding| !finding.rule.starts_with("mode/");
+    let by_rule = |finding: &&Finding| finding.source != Source::Mode;
     if decision.verdict == Verdict::Deny {
         return Answer::Deny(reason(call, decision, with(Verdict::Deny)));
     }
@@ -92,7 +92,7 @@ fn reason<'a>(
         let [from, to] = around.min_by_key(|[from, to]| to - from).unwrap_or(finding.span);
         let words = match &call.command {
             Some(command) => command.get(from..to).unwrap_or_default(),
-            None => call.path.as_deref().unwrap_or(&call.tool),
+            None => call.path.as_deref().unwrap_or(call.tool.name()),
         };
         let quoted = &words[..words.floor_char_boundary(MAX_QUOTED)];
         let more = if quoted.len() < words.len() { "..." } else { "" };

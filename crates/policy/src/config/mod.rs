@@ -2,20 +2,26 @@
 
 mod rule;
 mod sandbox;
-mod tighten;
+mod table;
 
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-pub use self::rule::{Fact, OneOrMany, RuleConfig};
+pub use self::rule::{OneOrMany, RuleConfig};
 pub use self::sandbox::{
-    CredentialConfig, FilesystemConfig, HistoryConfig, NetworkConfig, ResourceLimits, SandboxConfig,
+    CredentialConfig, HistoryConfig, NetworkConfig, ResourceLimits, SandboxConfig,
 };
+use self::table::table;
+pub use crate::budget::Limits;
+use crate::effects::Effect;
 pub use crate::effects::Effects;
+pub use crate::fact::Fact;
+use crate::modes::{Mode, Verdict};
+pub use crate::paths::FilesystemConfig;
 pub use crate::programs::{OptionSpec, Role, Roles, Spec, Style};
-use crate::{Effect, Mode, Verdict};
 
 /// A shellvet policy.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -36,8 +42,10 @@ pub struct Config {
     /// Specs for your own programs. One replaces a built-in spec of the same name.
     pub programs: BTreeMap<String, Spec>,
     /// How much of a command is read.
+    #[serde(deserialize_with = "table")]
     pub limits: Limits,
     /// The ceiling of every grant.
+    #[serde(deserialize_with = "table")]
     pub sandbox: SandboxConfig,
     /// The mode of the workspace's own policy. Whatever it refuses is refused in any mode.
     #[serde(skip)]
@@ -69,26 +77,6 @@ impl Override {
     }
 }
 
-/// Past any of these, a command is unreadable.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
-pub struct Limits {
-    /// Characters of shell syntax. Heredoc bodies don't count.
-    pub characters: usize,
-    /// Words, expansions and syntax nodes.
-    pub nodes: usize,
-    /// Simple commands.
-    pub commands: usize,
-    /// Steps of the parser.
-    pub steps: usize,
-}
-
-impl Default for Limits {
-    fn default() -> Self {
-        Self { characters: 10_000, nodes: 50_000, commands: 50, steps: 20_000 }
-    }
-}
-
 /// A policy that can't be used. The message names the place.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{place}: {problem}")]
@@ -101,25 +89,64 @@ impl ConfigError {
     pub(crate) fn new(place: impl ToString, problem: impl ToString) -> Self {
         Self { place: place.to_string(), problem: problem.to_string() }
     }
+
+    /// A problem with what follows the text `before`.
+    fn after(before: &str, problem: &str) -> Self {
+        let line = before.rsplit('\n').next().unwrap_or_default();
+        let [line, column] = [before.matches('\n').count() + 1, line.chars().count() + 1];
+        Self::new(format!("line {line}, column {column}"), problem)
+    }
 }
 
 impl Config {
     /// Reads a policy written in TOML.
     pub fn from_toml(text: &str) -> Result<Self, ConfigError> {
+        Self::read_toml(text)
+    }
+
+    /// Reads TOML as any type. The wasm reads it as JSON, which spares it a second reader of policies.
+    pub fn read_toml<T: DeserializeOwned>(text: &str) -> Result<T, ConfigError> {
+        let text = text.trim_start_matches('\u{feff}');
         toml::from_str(text).map_err(|error| {
-            let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
-            ConfigError::new(format!("line {}", before.matches('\n').count() + 1), error.message())
+            let before = error.span().and_then(|span| text.get(..span.start));
+            ConfigError::after(before.unwrap_or_default(), error.message())
         })
     }
 
     /// Reads a policy written in JSON.
     pub fn from_json(text: &str) -> Result<Self, ConfigError> {
-        let mut json = serde_json::Deserializer::from_str(text.trim_start_matches('\u{feff}'));
-        let config = serde_path_to_error::deserialize(&mut json).map_err(|error| {
-            let path = error.path().to_string();
-            ConfigError::new(if path == "." { "policy" } else { &path }, error.inner())
-        })?;
-        json.end().map_err(|error| ConfigError::new("policy", error))?;
-        Ok(config)
+        let text = text.trim_start_matches('\u{feff}');
+        let mut json = serde_json::Deserializer::from_str(text);
+        let mut track = serde_path_to_error::Track::new();
+        let config = table(serde_path_to_error::Deserializer::new(&mut json, &mut track));
+        config.and_then(|config| json.end().map(|()| config)).map_err(|error| {
+            let path = track.path().to_string();
+            if error.is_data() {
+                return ConfigError::new(if path == "." { "policy" } else { &path }, error);
+            }
+            // serde_json counts columns in bytes.
+            let lines = text.split_inclusive('\n').take(error.line().saturating_sub(1));
+            let at = lines.map(str::len).sum::<usize>() + error.column().saturating_sub(1);
+            let (before, message) =
+                (text.split_at(text.floor_char_boundary(at)).0, error.to_string());
+            ConfigError::after(before, message.split(" at line ").next().unwrap_or_default())
+        })
+    }
+
+    /// Adds what in `workspace` makes this policy stricter, and drops the rest. A cloned
+    /// repository or the agent may have written it.
+    #[must_use]
+    pub fn tightened_by(mut self, workspace: Self) -> Self {
+        self.rules
+            .extend(workspace.rules.into_iter().filter(|rule| rule.behavior != Verdict::Allow));
+        for (id, theirs) in workspace.overrides {
+            // Every built-in rule asks at least, so only `deny` is stricter than none.
+            if self.overrides.get(&id).map_or(theirs == Override::Deny, |ours| theirs > *ours) {
+                self.overrides.insert(id, theirs);
+            }
+        }
+        self.workspace_mode = self.workspace_mode.or(workspace.mode);
+        self.sandbox.tighten(workspace.sandbox);
+        self
     }
 }

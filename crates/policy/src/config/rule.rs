@@ -3,10 +3,11 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::Verdict;
+use crate::fact::Fact;
+use crate::modes::Verdict;
 
 /// A rule. Every condition that it states must hold.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct RuleConfig {
     /// The name that findings and overrides use.
@@ -17,6 +18,9 @@ pub struct RuleConfig {
     /// The tool that it applies to; absent or `*` for any.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tool: Option<String>,
+    /// `true`: it applies only in the sandbox. `false`: only without it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sandboxed: Option<bool>,
     /// A regex on the command text, or on the content that a file tool writes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub content: Option<String>,
@@ -41,7 +45,7 @@ pub struct RuleConfig {
     /// Something that shellvet finds by following the command.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub detects: Option<Fact>,
-    /// Why: shown to the person approving and to the model.
+    /// Why: shown as written to the person approving and to the model.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
     /// A safer alternative.
@@ -63,76 +67,8 @@ impl RuleConfig {
 
     /// A rule with no condition yet.
     pub fn new(behavior: Verdict) -> Self {
-        Self {
-            id: None,
-            behavior,
-            tool: None,
-            content: None,
-            path: None,
-            command: OneOrMany::default(),
-            unless: OneOrMany::default(),
-            sets: OneOrMany::default(),
-            reads: OneOrMany::default(),
-            writes: OneOrMany::default(),
-            detects: None,
-            message: None,
-            instead: None,
-            matches: Vec::new(),
-            ignores: Vec::new(),
-        }
+        Self { behavior, ..Self::default() }
     }
-}
-
-/// What shellvet can find out about a command that no pattern could.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum Fact {
-    /// Data from the network reaches an interpreter.
-    RunsDownload,
-    /// Data from the network is the command's standard input.
-    ReadsDownload,
-    /// The script or program that is run is a URL.
-    RunsUrl,
-    /// A function starts copies of itself.
-    ForkBomb,
-    /// A spec marks the command as discarding work.
-    Discard,
-    /// A file mode lets everyone write.
-    WorldWritable,
-    /// A file mode has the setuid bit.
-    Setuid,
-    /// `git config` sets a key that runs a program.
-    GitProgram,
-    /// Every removed path is inside the workspace, and is neither its root nor `.git`.
-    DeletesInside,
-    /// The opposite of `deletes-inside`.
-    DeletesElsewhere,
-    /// A removed path reaches outside the writable paths.
-    DeletesOutside,
-    /// The root, a system folder or a home is removed or emptied.
-    DeletesTopFolder,
-    /// A path is a credential.
-    NamesCredential,
-    /// A `.env` file is read.
-    ReadsEnv,
-    /// A private key's file is read.
-    ReadsKey,
-    /// A glob or variable is aimed at a secret.
-    MayNameSecret,
-    /// A folder that holds credentials is read recursively.
-    ReadsHome,
-    /// A `.env`, `*.pem` or `*.key` file is changed.
-    WritesSecret,
-    /// A shell's start-up file is changed.
-    WritesStartUp,
-    /// A git hook is changed.
-    WritesGitHook,
-    /// Git's config file, or `.git` itself, is changed directly.
-    WritesGitConfig,
-    /// An editor's or agent's settings are changed.
-    WritesToolSettings,
-    /// `shellvet.toml` is changed.
-    WritesPolicy,
 }
 
 /// One pattern, or a list of which any may match.

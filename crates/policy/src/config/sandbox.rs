@@ -5,15 +5,19 @@ use std::num::NonZeroU32;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::table::table;
 use crate::hosts::HostPattern;
+use crate::paths::FilesystemConfig;
 
 /// What the sandbox may ever give a command.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct SandboxConfig {
     /// Additions to the default paths.
+    #[serde(deserialize_with = "table")]
     pub filesystem: FilesystemConfig,
     /// The hosts that can be reached.
+    #[serde(deserialize_with = "table")]
     pub network: NetworkConfig,
     /// Environment variables that commands inherit, beyond the built-in list.
     pub pass_env: Vec<String>,
@@ -24,6 +28,7 @@ pub struct SandboxConfig {
     /// How long an approval stays usable, in milliseconds.
     pub approval_timeout: u64,
     /// What one command may use.
+    #[serde(deserialize_with = "table")]
     pub limits: ResourceLimits,
     /// What is kept so that a change can be undone.
     pub history: HistoryConfig,
@@ -111,20 +116,6 @@ pub struct CredentialConfig {
     /// The runner's SSH agent, with the user's known hosts.
     #[serde(default)]
     pub ssh_agent: bool,
-}
-
-/// Paths and globs. One without a slash matches at any depth; `~` is home.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
-pub struct FilesystemConfig {
-    /// Also readable.
-    pub allow_read: Vec<String>,
-    /// Also hidden.
-    pub deny_read: Vec<String>,
-    /// Also writable, by grant.
-    pub allow_write: Vec<String>,
-    /// Also protected.
-    pub deny_write: Vec<String>,
 }
 
 /// Host patterns: `example.com`, `*.example.com`, `host:port`, or `*` for any public address.

@@ -1,51 +1,44 @@
 //! What the names of variables mean to bash and to the programs that it starts.
 
-use crate::text::{self, ANY, HOST, NUMBER, listed};
+use crate::lists::List;
+use crate::lists::variables::*;
+use crate::text::{self, ANY, HOST, NUMBER};
 
-/// Bash evaluates what is assigned to these as arithmetic.
-const INTEGERS: &str = "RANDOM SRANDOM SECONDS LINENO OPTIND HISTCMD BASHPID PPID UID EUID EPOCHSECONDS MAILCHECK SHLVL PIPESTATUS";
+/// How likely an inherited variable is to hold a secret, going by its name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Secrecy {
+    Plain,
+    Unknown,
+    Address,
+    Secret,
+}
 
-/// Bash fills these with text that the command chooses.
-const CHOSEN_BY_COMMAND: &str = "_ REPLY OPTARG OLDPWD FUNCNAME DIRSTACK MAPFILE COMP_WORDBREAKS IFS PS4 BASH_REMATCH BASH_COMMAND \
-    BASH_EXECUTION_STRING BASH_ARGV BASH_CMDS BASH_ALIASES";
-
-/// Setting one changes what later commands run even without `export`: bash reads it, or the host
-/// commonly exports it.
-const STEERING: &str = "PATH HOME PWD OLDPWD SHELL ENV CDPATH GLOBIGNORE EXECIGNORE PS4 PROMPT_COMMAND POSIXLY_CORRECT HISTFILE \
-    DIRSTACK FUNCNAME FUNCNEST GROUPS TEXTDOMAIN TEXTDOMAINDIR ZDOTDIR BASH* LD_* DYLD_* GCONV_PATH LOCPATH GLIBC_TUNABLES \
-    PAGER MANPAGER EDITOR VISUAL BROWSER LESS LESSOPEN LESSCLOSE MANOPT TAR_OPTIONS RIPGREP_CONFIG_PATH KUBECONFIG DOCKER_HOST \
-    GIT_PAGER GIT_EDITOR GIT_SSH* GIT_CONFIG* GIT_ASKPASS GIT_EXEC_PATH GIT_EXTERNAL_DIFF SSH_ASKPASS XDG_CONFIG_* \
-    NODE_OPTIONS NODE_PATH PYTHONPATH PYTHONHOME PYTHONSTARTUP PERL5* RUBYOPT RUBYLIB JAVA_HOME JAVA_TOOL_OPTIONS \
-    CARGO_HOME RUSTUP_HOME RUSTUP_TOOLCHAIN PYENV_ROOT NVM_DIR GOFLAGS GOROOT";
-
-/// Any program may be given these: they change wording, colour or a build's variant.
-const PLAIN: &str = "LANG LANGUAGE LC_* TZ TERM COLUMNS LINES IFS CI DEBUG VERBOSE *COLOR *COLORS CLICOLOR_FORCE COLORTERM TIME_STYLE \
-    QUOTING_STYLE *BLOCK_SIZE BLOCKSIZE MANWIDTH NODE_ENV APP_ENV RAILS_ENV RUST_LOG RUST_BACKTRACE PYTHONUNBUFFERED \
-    PYTHONDONTWRITEBYTECODE PYTHONIOENCODING PYTHONUTF8 PYTHONHASHSEED DEBIAN_FRONTEND GIT_TERMINAL_PROMPT GIT_OPTIONAL_LOCKS \
-    GIT_AUTHOR_* GIT_COMMITTER_* GIT_LITERAL_PATHSPECS CGO_ENABLED GOOS GOARCH PORT AWS_PROFILE AWS_REGION AWS_DEFAULT_REGION";
-
-const PAGERS_AND_EDITORS: &str = "*PAGER EDITOR VISUAL GIT_EDITOR GIT_SEQUENCE_EDITOR";
-
-/// No variable outside [`STEERING`] makes one of these write or run anything.
-const DEAF_PROGRAMS: &str = "ls cat head tail wc grep cut tr sort uniq find sed awk jq date stat du df seq basename dirname realpath \
-    readlink printenv envsubst env xargs timeout nice sleep mkdir touch cp mv rm ln chmod tee which sh bash dash";
-
-const SYSTEM_FOLDERS: [&str; 7] = [
-    "/bin",
-    "/usr/bin",
-    "/sbin",
-    "/usr/sbin",
-    "/usr/local/bin",
-    "/usr/local/sbin",
-    "/opt/homebrew/bin",
-];
+pub fn secrecy(name: &str) -> Secrecy {
+    // The names in an environment are in capitals, but for a few such as `https_proxy`.
+    let is_capitals =
+        matches!(name.as_bytes(), [b'A'..=b'Z' | b'_', next, ..] if !next.is_ascii_lowercase());
+    if text::is_known(name) && !is_capitals && !name.contains('_') {
+        return Secrecy::Plain;
+    }
+    let capitals = name.to_ascii_uppercase();
+    let is_in = |list: List| list.has(&capitals);
+    let is_public = [PUBLIC, PLAIN, INTEGERS, CHOSEN_BY_COMMAND].into_iter().any(is_in);
+    match () {
+        _ if !text::is_known(name) => Secrecy::Secret,
+        _ if is_public => Secrecy::Plain,
+        _ if is_in(SECRETS) => Secrecy::Secret,
+        _ if is_in(ADDRESSES) => Secrecy::Address,
+        _ if is_capitals => Secrecy::Unknown,
+        _ => Secrecy::Plain,
+    }
+}
 
 fn is_upper_case(name: &str) -> bool {
     !name.bytes().any(|byte| byte.is_ascii_lowercase())
 }
 
 pub fn is_integer(name: &str) -> bool {
-    is_upper_case(name) && listed(INTEGERS, name)
+    is_upper_case(name) && INTEGERS.has(name)
 }
 
 /// Whether bash itself may overwrite the variable at any time.
@@ -57,7 +50,7 @@ pub fn is_kept_by_bash(name: &str) -> bool {
 pub fn inherited_value(name: &str) -> char {
     if matches!(name, "?" | "#" | "$" | "!") || is_integer(name) {
         NUMBER
-    } else if is_upper_case(name) && listed(CHOSEN_BY_COMMAND, name) {
+    } else if is_upper_case(name) && CHOSEN_BY_COMMAND.has(name) {
         ANY
     } else {
         HOST
@@ -66,14 +59,13 @@ pub fn inherited_value(name: &str) -> char {
 
 /// Whether programs in `folder` are the machine's own.
 pub fn is_system_folder(folder: &str) -> bool {
-    SYSTEM_FOLDERS.contains(&folder)
+    SYSTEM_FOLDERS.has(folder)
 }
 
 /// Whether programs run the variable's value as a command.
 pub fn holds_command(name: &str) -> bool {
     is_upper_case(name)
-        && (listed(PAGERS_AND_EDITORS, name)
-            || matches!(name, "GIT_SSH_COMMAND" | "GIT_EXTERNAL_DIFF"))
+        && (PAGERS_AND_EDITORS.has(name) || matches!(name, "GIT_SSH_COMMAND" | "GIT_EXTERNAL_DIFF"))
 }
 
 /// Whether giving `name` this value changes what later commands run.
@@ -86,24 +78,24 @@ pub fn steers(name: &str, value: &str) -> bool {
         // Bash splits even quoted text at the bytes of a wide separator.
         "IFS" => value.contains(|c: char| !c.is_ascii() && !text::is_hole(c)),
         _ if !is_upper_case(name) => false,
-        _ if listed(PAGERS_AND_EDITORS, name) => !matches!(value, "" | "cat" | "true" | ":"),
-        _ => listed(STEERING, name),
+        _ if PAGERS_AND_EDITORS.has(name) => !matches!(value, "" | "cat" | "true" | ":"),
+        _ => STEERING.has(name),
     }
 }
 
 /// What `$PATH` holds until the command sets it.
-pub const INHERITED_PATH: &str = "/\u{FDD2}\u{FDD2}";
+pub const INHERITED_PATH: &str = "/\u{FDD8}\u{FDD8}";
 
 /// Whether the exported variable `name` may make `program` do more than its spec says.
 pub fn may_alter(name: &str, program: &str) -> bool {
     let is_plain = if is_upper_case(name) {
         // Setting one of the others to a value that steers is reported where it happens.
-        listed(PLAIN, name) || listed(PAGERS_AND_EDITORS, name) || name == "PATH"
+        PLAIN.has(name) || PAGERS_AND_EDITORS.has(name) || name == "PATH"
     } else {
         text::is_identifier(name)
             && name == name.to_ascii_lowercase()
             && !name.ends_with("_proxy")
             && !name.contains("_config")
     };
-    !is_plain && !listed(DEAF_PROGRAMS, program)
+    !is_plain && !DEAF_PROGRAMS.has(program)
 }

@@ -1,9 +1,9 @@
-//! Paths that lead through a symlink which the host has named.
+//! Where a path leads: by its text, and through the symlinks that the host has named.
 
-use super::PathUse;
-use super::state::resolve;
+use super::act::PathUse;
+use crate::paths::normalize;
 use crate::programs::Access;
-use crate::{Span, text};
+use crate::text::{self, ANY, HOST, NUMBER, ONE, STAR, Span, UNNAMED};
 
 /// Links may lead to links, this many times.
 const MAX_HOPS: usize = 8;
@@ -45,15 +45,8 @@ impl Links<'_> {
         None
     }
 
-    /// Adds the use of `path` from each of `folders` to `uses`.
-    pub fn place(
-        self,
-        access: Access,
-        folders: &[String],
-        path: &str,
-        span: Span,
-        uses: &mut Vec<PathUse>,
-    ) {
+    /// The use of `path` from each of `folders`, and its use under the link's own name if it has one.
+    pub fn place(self, access: Access, folders: &[String], path: &str, span: Span) -> Vec<PathUse> {
         let mut typed = Vec::new();
         let place = |folder: &String| {
             let place = resolve(folder, path);
@@ -62,11 +55,38 @@ impl Links<'_> {
             typed.push(place);
             real
         };
-        uses.push(PathUse { access, places: folders.iter().map(place).collect(), span });
+        let mut uses = vec![PathUse { access, places: folders.iter().map(place).collect(), span }];
         // What the policy guards under the link's own name stays guarded.
-        if !typed.is_empty() {
-            let access = if access.changes() { Access::MaybeWrite } else { access };
-            uses.push(PathUse { access, places: typed, span });
-        }
+        let access = if access.changes() { Access::MaybeWrite } else { access };
+        uses.extend((!typed.is_empty()).then_some(PathUse { access, places: typed, span }));
+        uses
+    }
+}
+
+/// `path` from `folder`, in normal form. It starts with a hole if it may be anywhere.
+pub fn resolve(folder: &str, path: &str) -> String {
+    let start = if folder.is_empty() { path } else { folder };
+    let normal = normalize(folder, path);
+    if text::is_known(folder) && text::is_known(path) {
+        return normal;
+    }
+    // A hole may stand for any number of folders, so `..` after one may lead anywhere.
+    let is_deep = |part: &&str| {
+        part.contains(|c| text::is_hole(c) && !matches!(c, STAR | ONE | NUMBER | UNNAMED))
+    };
+    let mut from_hole = folder.split('/').chain(path.split('/')).skip_while(|part| !is_deep(part));
+    let glob_climbs = path.split('/').any(|part| {
+        part.starts_with('.')
+            && !text::is_known(part)
+            && !part.contains(HOST)
+            && text::could_be(part, "..")
+            && !path.ends_with(part)
+    });
+    if from_hole.any(|part| part == "..") || glob_climbs {
+        format!("{ANY}/{}", path.rsplit("../").next().unwrap_or_default())
+    } else if start.starts_with('/') {
+        normal
+    } else {
+        normal.get(1..).unwrap_or_default().to_owned()
     }
 }

@@ -90,36 +90,3 @@ fn parse_number(text: &str) -> Option<u32> {
     };
     u32::from_str_radix(digits, radix).ok().filter(|_| !digits.starts_with('+'))
 }
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn addresses_have_their_scope() {
-        for (scope, addresses) in [
-            (Scope::Loopback, "127.0.0.1 127.255.0.9 ::1 ::ffff:127.0.0.1"),
-            (
-                Scope::Private,
-                "10.0.0.1 172.16.0.0 172.31.255.255 192.168.1.1 100.64.0.1 198.19.0.1 fc00::1
-                 fd12::1 ::ffff:10.0.0.1 192.0.2.1 198.51.100.1",
-            ),
-            (
-                Scope::Special,
-                "0.0.0.0 0.1.2.3 169.254.169.254 100.100.100.200 168.63.129.16 192.0.0.192
-                 224.0.0.1 240.0.0.1 255.255.255.255 :: ::127.0.0.1
-                 ::ffff:169.254.0.1 ::ffff:0:10.0.0.1 64:ff9b::10.0.0.1 64:ff9b:1::1 2002:7f00:1::
-                 2001::1 2001:db8::1 2600::5efe:10.0.0.1 fd00:ec2::254 fe80::1 fec0::1 ff02::1",
-            ),
-            (
-                Scope::Public,
-                "1.1.1.1 172.15.255.255 172.32.0.0 100.63.0.1 100.128.0.1 223.255.255.255
-                 2606:4700::1 2001:4860::8888 ::ffff:8.8.8.8 64:ff9b::8.8.8.8 2002:808:808::",
-            ),
-        ] {
-            for address in addresses.split_whitespace() {
-                assert_eq!(Scope::of(address.parse().unwrap()), scope, "{address}");
-            }
-        }
-    }
-}

@@ -4,4 +4,7 @@ pub mod git;
 pub mod names;
 mod pattern;
 
-pub use self::pattern::{PathPattern, PathRules, after_tilde, below, expand_home, normalize};
+pub(crate) use self::pattern::folder_name;
+pub use self::pattern::{
+    FilesystemConfig, PathPattern, PathRules, after_tilde, below, expand_home, normalize,
+};

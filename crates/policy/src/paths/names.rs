@@ -16,7 +16,8 @@ const BUILD_FOLDERS: &[&str] =
 const TEMPLATE_ENDINGS: &[&str] =
     &[".example", ".sample", ".template", ".tmpl", ".dist", ".defaults"];
 
-static GIT_HOOK: Guarded = Guarded { kind: Kind::GitHook, hide: None, reason: "git runs it" };
+static GIT_HOOK: Guarded =
+    Guarded { kind: Kind::GitHook, hide: None, reason: "git runs it later, outside any sandbox" };
 static GIT_CONFIG: Guarded =
     Guarded { kind: Kind::GitConfig, hide: None, reason: "it can make git run a program" };
 
@@ -99,6 +100,12 @@ pub fn guarded_inside(path: &str) -> Option<&'static Guarded> {
     inner.filter(|_| !above.split('/').any(is_package_folder)).map(|&(.., guarded)| guarded)
 }
 
+/// Each name that is guarded at any depth, with any name that must follow it. Either may hold a `*`.
+pub(crate) fn all() -> impl Iterator<Item = (&'static str, &'static str, &'static Guarded)> {
+    let literal = PATTERNS.iter().map(|&(first, second, _, guarded)| (first, second, guarded));
+    literal.chain(WILDCARDS.iter().map(|&(glob, .., guarded)| (glob, "", guarded)))
+}
+
 /// Whether `path` lies inside a package or a build folder.
 pub fn is_generated(path: &str) -> bool {
     let is_such = |folder| is_package_folder(folder) || BUILD_FOLDERS.contains(&folder);
@@ -162,7 +169,8 @@ fn split_first(path: &str) -> (&str, &str) {
 }
 
 fn by_wildcard(name: &str) -> Option<Match> {
-    let fits = |(start, end, _): &&(&str, &str, _)| name.starts_with(start) && name.ends_with(end);
+    let fits =
+        |(_, start, end, _): &&(_, &str, &str, _)| name.starts_with(start) && name.ends_with(end);
     let &(.., guarded) = WILDCARDS.iter().find(fits)?;
     let is_template = TEMPLATE_ENDINGS.iter().any(|end| name.ends_with(end));
     (!is_template).then_some(Match { guarded, is_folder: false, bytes_after: 0 })
@@ -183,55 +191,5 @@ fn in_git_folder(path: &str) -> Option<Match> {
         // `commondir` says in which folder the settings and hooks are.
         let found = Match { guarded: &GIT_CONFIG, is_folder: false, bytes_after: 0 };
         matches!(name, "config" | "config.worktree" | "commondir").then_some(found)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::Kind::*;
-    use super::*;
-
-    #[test]
-    fn a_name_is_guarded_by_where_it_stands() {
-        for (path, changing, reading) in [
-            (".env", Some(Secret), Some(Hide::Comment)),
-            ("a/b/.env.local", Some(Secret), Some(Hide::Comment)),
-            (".env.example", None, None),
-            (".env/bin/python", None, None),
-            ("dist/.env", None, Some(Hide::Comment)),
-            ("node_modules/a/.env", None, None),
-            ("/build/.env", Some(Secret), Some(Hide::Comment)),
-            ("certs/a.pem", Some(Secret), Some(Hide::PrivateKey)),
-            ("lib/certifi/cacert.pem", None, None),
-            ("build/.envrc", Some(StartUp), Some(Hide::Comment)),
-            (".npmrc", Some(ToolSettings), Some(Hide::Logins)),
-            (".vscode", None, None),
-            (".vscode/extensions.json", None, None),
-            ("a/.vscode/tasks.json", Some(ToolSettings), None),
-            (".claude/settings.local.json", Some(ToolSettings), None),
-            (".claude/hooks/a/node_modules/b.js", Some(ToolSettings), None),
-            (".claude/worktrees/a/src/b.js", None, None),
-            (".claude/worktrees/a/.claude/settings.json", Some(ToolSettings), None),
-            (".husky", Some(ToolSettings), None),
-            ("vendor/a/.husky/pre-commit", None, None),
-            ("vendor/a/.git/hooks/pre-commit", Some(GitHook), None),
-            (".git/hooks/pre-commit.sample", None, None),
-            (".git/refs/heads/config", None, None),
-            (".git/modules/a/config", Some(GitConfig), None),
-        ] {
-            let found = (protected(path).map(|it| it.guarded.kind), hidden(path));
-            assert_eq!((found.0, found.1.and_then(|it| it.hide)), (changing, reading), "{path}");
-        }
-    }
-
-    #[test]
-    fn a_match_says_where_the_guarded_name_ends() {
-        for (path, start) in [
-            ("a/.claude/hooks/b/c", "/top/a/.claude/hooks"),
-            (".git/hooks/pre-push", "/top/.git/hooks"),
-            ("a/b.pem", "/top/a/b.pem"),
-        ] {
-            assert_eq!(protected(path).unwrap().start_of(&format!("/top/{path}")), start);
-        }
     }
 }

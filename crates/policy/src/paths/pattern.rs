@@ -1,8 +1,23 @@
 //! The `sandbox.filesystem` patterns.
 
 use fast_glob::glob_match;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
-use crate::config::FilesystemConfig;
+/// Paths and globs. One without a slash matches at any depth, and so does `name/` in a deny
+/// list. `~` is home.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct FilesystemConfig {
+    /// Also readable.
+    pub allow_read: Vec<String>,
+    /// Also hidden.
+    pub deny_read: Vec<String>,
+    /// Also writable, by grant.
+    pub allow_write: Vec<String>,
+    /// Also protected.
+    pub deny_write: Vec<String>,
+}
 
 /// Resolves `.`, `..` and repeated slashes in `path`, from the absolute folder `base`.
 pub fn normalize(base: &str, path: &str) -> String {
@@ -32,6 +47,12 @@ pub fn after_tilde(path: &str) -> Option<&str> {
 /// `path` with a leading `~` spelled out.
 pub fn expand_home(path: &str, home: &str) -> String {
     after_tilde(path).map_or(path.to_owned(), |rest| format!("{home}/{rest}"))
+}
+
+/// The name in a pattern such as `logs/`, which `.gitignore` matches at any depth.
+pub(crate) fn folder_name(pattern: &str) -> Option<&str> {
+    let name = pattern.strip_suffix('/')?;
+    (!name.contains('/') && !matches!(name, "" | "." | ".." | "~")).then_some(name)
 }
 
 /// A path or glob from the policy. It covers what it matches and everything below.
@@ -120,20 +141,21 @@ impl PathRules {
     pub fn new(config: &FilesystemConfig, workspace: &str, home: &str) -> Self {
         let anchor =
             |list: &[String]| list.iter().map(|p| PathPattern::new(p, workspace, home)).collect();
+        let anchor_denied = |list: &[String]| {
+            let names = list.iter().map(|pattern| folder_name(pattern).unwrap_or(pattern));
+            names.map(|pattern| PathPattern::new(pattern, workspace, home)).collect()
+        };
         Self {
             allow_read: anchor(&config.allow_read),
-            deny_read: anchor(&config.deny_read),
+            deny_read: anchor_denied(&config.deny_read),
             allow_write: anchor(&config.allow_write),
-            deny_write: anchor(&config.deny_write),
+            deny_write: anchor_denied(&config.deny_write),
         }
     }
 
     /// Whether one of `allows` re-opens `path`, which a default guards because of `guarded`: the
     /// path itself or a folder above it. A pattern that only covers a wider folder doesn't.
     pub fn reopens(allows: &[PathPattern], guarded: &str, path: &str) -> bool {
-        allows
-            .iter()
-            .filter_map(|allow| allow.matched(path))
-            .any(|named| named.len() >= guarded.len())
+        allows.iter().any(|allow| allow.matched(path).is_some_and(|it| it.len() >= guarded.len()))
     }
 }

@@ -4,8 +4,7 @@
 use super::reading::{Access, Reading, Run};
 use crate::text::{self, ANY, Arg};
 
-/// A longer program is read in one dialect only, which leaves a doubt.
-const MAX_REREAD_BYTES: usize = 1 << 16;
+const LONG_SIGNS: [&str; 10] = ["\\\n", "||", "&&", "++", "--", ">>", ">=", "<=", "==", "!="];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Token<'t> {
@@ -32,23 +31,14 @@ struct Dialect {
 pub fn read(program: &Arg, reading: &mut Reading) -> Option<()> {
     let usual = tokenize(&program.text, Dialect { eager_regex: false, brackets: true })?;
     judge(&usual, program, reading);
-    if let Some(span) = reading
-        .operands
-        .iter()
-        .find(|file| file.text.starts_with("/inet") && file.span != program.span)
-        .map(|file| file.span)
-    {
+    let is_socket = |file: &&Arg| file.text.starts_with("/inet") && file.span != program.span;
+    if let Some(span) = reading.operands.iter().find(is_socket).map(|file| file.span) {
         reading.doubt(span, "is a network connection to gawk");
     }
-    if program.text.contains('/') {
-        (program.text.len() <= MAX_REREAD_BYTES).then_some(())?;
-        for (eager_regex, brackets) in [(true, true), (true, false), (false, false)] {
-            if let Some(tokens) = tokenize(&program.text, Dialect { eager_regex, brackets })
-                .filter(|tokens| *tokens != usual)
-            {
-                judge(&tokens, program, reading);
-            }
-        }
+    let others = [(true, true), (true, false), (false, false)].into_iter();
+    for (eager_regex, brackets) in others.filter(|_| program.text.contains('/')) {
+        let tokens = tokenize(&program.text, Dialect { eager_regex, brackets });
+        tokens.iter().filter(|it| **it != usual).for_each(|it| judge(it, program, reading));
     }
     Some(())
 }
@@ -68,12 +58,7 @@ fn tokenize(mut rest: &str, dialect: Dialect) -> Option<Vec<Token<'_>>> {
                 rest.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(rest.len())
             }
             _ if is_name(c) => rest.find(|c| !is_name(c)).unwrap_or(rest.len()),
-            _ if ["\\\n", "||", "&&", "++", "--", ">>", ">=", "<=", "==", "!="]
-                .iter()
-                .any(|sign| rest.starts_with(sign)) =>
-            {
-                2
-            }
+            _ if rest.get(..2).is_some_and(|sign| LONG_SIGNS.contains(&sign)) => 2,
             _ => c.len_utf8(),
         };
         let (text, after) = rest.split_at_checked(length)?;
@@ -141,6 +126,7 @@ fn judge(tokens: &[Token], program: &Arg, reading: &mut Reading) {
     for (at, token) in tokens.iter().enumerate() {
         let after = tokens.get(at + 1..).unwrap_or_default();
         let before = at.checked_sub(1).and_then(|at| tokens.get(at));
+        let mut open = |access| redirect(access, after, program, reading);
         match token {
             Token::Sign("(" | "[") => depth += 1,
             Token::Sign(")" | "]") | Token::ConditionEnd => {
@@ -150,12 +136,8 @@ fn judge(tokens: &[Token], program: &Arg, reading: &mut Reading) {
             Token::Sign(";" | "\n" | "}" | "{") => (print, getline) = (None, None),
             Token::Name("print" | "printf") => print = Some(depth),
             Token::Name("getline") => getline = Some(depth),
-            Token::Sign(">" | ">>") if print == Some(depth) => {
-                redirect(Access::Write, after, program, reading)
-            }
-            Token::Sign("<") if getline == Some(depth) => {
-                redirect(Access::Read, after, program, reading)
-            }
+            Token::Sign(">" | ">>") if print == Some(depth) => open(Access::Write),
+            Token::Sign("<") if getline == Some(depth) => open(Access::Read),
             // `1e5system(…)` has a number before the name.
             Token::Name(name)
                 if name.ends_with("system") && after.first() == Some(&Token::Sign("(")) =>
@@ -163,14 +145,20 @@ fn judge(tokens: &[Token], program: &Arg, reading: &mut Reading) {
                 reading.doubt(program.span, "has awk run a command");
                 reading.may_run_input = true;
                 if let [_, Token::Text(script), Token::Sign(")"), ..] = after {
-                    reading
-                        .runs
-                        .push(Run::Shell(program.derive(script.replace("\\\"", "\"")), Vec::new()));
+                    let script = program.derive(script.replace("\\\"", "\""));
+                    reading.runs.push(Run::Shell(script, Vec::new()));
                 }
             }
             Token::Name("system") | Token::Sign("|" | "@") => {
                 reading.doubt(program.span, "has awk run a command or load code");
                 reading.may_run_input = true;
+            }
+            Token::Name("ENVIRON") => {
+                let name = match after {
+                    [Token::Sign("["), Token::Text(name), Token::Sign("]"), ..] => name,
+                    _ => text::ANY_TEXT,
+                };
+                reading.variables.push(program.derive(name));
             }
             // Changing it opens other files, which in gawk may be network connections.
             Token::Name("ARGV" | "SYMTAB") if before != Some(&Token::Sign("==")) => {

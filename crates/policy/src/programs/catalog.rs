@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use super::flags::parse_form;
 use super::spec::Spec;
 use super::{output, packed};
-use crate::ConfigError;
 use crate::text::listed;
 
 /// Every spec that a policy knows.
@@ -39,23 +38,20 @@ impl<'p> Catalog<'p> {
         }
     }
 
-    /// Checks what deserializing the policy's own specs can't.
-    pub fn validate(self) -> Result<(), ConfigError> {
+    /// Checks what deserializing the policy's own specs can't. An error is a place and a problem.
+    pub fn validate(self) -> Result<(), [String; 2]> {
         self.0.iter().try_for_each(|(name, spec)| {
             self.validate_spec(&format!("programs.{name}"), spec, name.starts_with('_'))
         })
     }
 
-    fn validate_spec(self, place: &str, spec: &Spec, is_shared: bool) -> Result<(), ConfigError> {
-        let fail = |problem: String| Err(ConfigError::new(place, problem));
+    fn validate_spec(self, place: &str, spec: &Spec, is_shared: bool) -> Result<(), [String; 2]> {
+        let fail = |problem: String| Err([place.to_owned(), problem]);
         if spec.effect.is_none() && !is_shared {
             return fail("it needs an effect".to_owned());
         }
-        if let Some(name) = spec
-            .shared
-            .split_whitespace()
-            .find(|name| !name.starts_with('_') || self.shared(name).is_none())
-        {
+        let is_missing = |name: &&str| !name.starts_with('_') || self.shared(name).is_none();
+        if let Some(name) = spec.shared.split_whitespace().find(is_missing) {
             return fail(format!("there is no shared table {name}"));
         }
         if let Some(problem) = spec.prints.iter().find_map(|line| output::parse(line).err()) {

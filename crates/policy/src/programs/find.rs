@@ -1,17 +1,15 @@
 //! The expression language of `find`, GNU and BSD.
 
+use std::mem;
+
 use super::reading::{Access, Flag, Reading, Run};
 use super::stream::{Shape, Stream};
-use crate::config::Fact;
+use crate::budget::Budget;
 use crate::effects::Effects;
-use crate::text::{self, ANY, Arg, BELOW, Count, ONE, STAR, Value};
+use crate::fact::Fact;
+use crate::lists::find::{WITH_VALUE, WITHOUT_VALUE};
+use crate::text::{self, ANY, Arg, BELOW, Count, ONE, STAR};
 
-const WITHOUT_VALUE: &str = "-H -L -P -E -X -s -x -d -- -a -and -o -or -not -print -print0 -ls -prune -quit -true -false -empty \
-    -depth -follow -mount -xdev -noleaf -daystart -nouser -nogroup -readable -writable -executable -warn -nowarn -acl -sparse \
-    -xattr -ignore_readdir_race -noignore_readdir_race -help --help -version --version -O0 -O1 -O2 -O3";
-const WITH_VALUE: &str = "-name -iname -path -ipath -wholename -iwholename -regex -iregex -lname -ilname -regextype -type -xtype \
-    -maxdepth -mindepth -size -perm -user -group -uid -gid -links -inum -fstype -context -used -printf -samefile -newer -anewer \
-    -cnewer -mnewer -Bnewer -amin -cmin -mmin -Bmin -atime -ctime -mtime -Btime -flags -xattrname -D";
 const RUNNING: [&str; 4] = ["-exec", "-execdir", "-ok", "-okdir"];
 const WRITING: [&str; 5] = ["-delete", "-fprint", "-fprint0", "-fprintf", "-fls"];
 
@@ -22,38 +20,32 @@ fn may_act(arg: &Arg) -> bool {
     RUNNING.iter().chain(&WRITING).any(|action| arg.could_be(action))
 }
 
-pub fn read(args: &[Arg], reading: &mut Reading) {
+pub fn read(args: &[Arg], reading: &mut Reading, budget: &Budget) {
     *reading =
         Reading { program: reading.program, does: reading.does, ..Reading::of(Effects::READ) };
-    let mut find = Find { starts: Vec::new(), name: None, branches: false, reading };
+    let mut find = Find { starts: Vec::new(), name: None, branches: false, reading, budget };
     let has_run_time_word = args.iter().any(|arg| arg.known().is_none());
     let has_uncounted_word = args.iter().any(|arg| arg.count != Count::One);
     let mut rest = args;
-    while let Some(arg) = rest.split_off_first() {
+    while let Some(arg) = rest.split_off_first().filter(|_| budget.spend(12, 0)) {
         let mut values = rest;
         find.primary(arg, &mut rest);
         let values = values.split_off(..values.len() - rest.len()).unwrap_or_default();
         // A value is safe as one word, unless another word can shift it or end its command early.
         let mut may_shift = has_run_time_word && !RUNNING.contains(&&*arg.text);
         let is_unsafe = |value: &&Arg| {
-            let acts = may_act(value)
-                && (value.count == Count::Split
-                    || if value.known().is_some() {
-                        may_shift
-                    } else {
-                        value.is_many() || (may_shift && has_uncounted_word)
-                    });
+            let may_move = if value.known().is_some() {
+                may_shift
+            } else {
+                value.is_many() || (may_shift && has_uncounted_word)
+            };
             may_shift |= value.known().is_none() && value.could_be(";");
-            acts
+            (value.count == Count::Split || may_move) && may_act(value)
         };
-        if let Some(word) = Some(arg)
-            .filter(|arg| arg.known().is_none() && may_act(arg))
-            .or(values.iter().find(is_unsafe))
-        {
-            find.reading.doubt(
-                word.span,
-                "is known only at run time, and may be an action such as -delete",
-            );
+        let action = Some(arg).filter(|arg| arg.known().is_none() && may_act(arg));
+        if let Some(word) = action.or(values.iter().find(is_unsafe)) {
+            let message = "is known only at run time, and may be an action such as -delete";
+            find.reading.doubt(word.span, message);
         }
     }
     find.describe_output();
@@ -66,13 +58,13 @@ struct Find<'a, 'r, 'p> {
     /// It has an operator other than "and".
     branches: bool,
     reading: &'r mut Reading<'p>,
+    budget: &'r Budget,
 }
 
 impl<'a> Find<'a, '_, '_> {
     /// Reads `arg`, and takes its values from `rest`.
     fn primary(&mut self, arg: &'a Arg, rest: &mut &'a [Arg]) {
         let word = arg.text.as_str();
-        let listed = |list| text::listed(list, word);
         if matches!(word, "-o" | "-or" | "-not" | "!" | ",") {
             // `-name x -not -path y` still finds only x; `-not -name x` doesn't.
             self.name = self.name.take().filter(|_| matches!(word, "-not" | "!"));
@@ -101,29 +93,23 @@ impl<'a> Find<'a, '_, '_> {
             }
         } else if word == "-f" && rest.first().is_some_and(|start| !start.text.starts_with('-')) {
             // BSD's way to mark the next word as a starting point.
-        } else if listed(WITH_VALUE) || (word.starts_with("-newer") && word.len() == 8) {
+        } else if WITH_VALUE.has(word) || (word.starts_with("-newer") && word.len() == 8) {
             value = rest.split_off_first();
-            if let Some(pattern) =
-                value.filter(|_| matches!(word, "-name" | "-iname") && !self.branches)
-            {
+            if let ("-name" | "-iname", Some(pattern), false) = (word, value, self.branches) {
                 self.name = Some(as_holes(&pattern.text));
             }
-        } else if !listed(WITHOUT_VALUE) {
+        } else if !WITHOUT_VALUE.has(word) {
             self.reading.has_unknown_word |= self.reading.doubt.is_none();
             self.reading.doubt(arg.span, "is a test or action that shellvet doesn't know");
         }
-        self.reading.flags.push(Flag::new(
-            word.to_owned(),
-            value.map(|value| &*value.text),
-            arg.span,
-        ));
+        let value = value.map(|value| &*value.text);
+        self.reading.flags.push(Flag::new(word.to_owned(), value, arg.span));
     }
 
     /// What a found path looks like, from each starting point.
-    fn found(&mut self, at: &Arg) -> Vec<Arg> {
-        let derived = &mut self.reading.derived;
+    fn found(&self, at: &Arg) -> Vec<Arg> {
         let starts = self.starts.iter().take(MAX_STARTS).map(|start| &start.text);
-        if !starts.chain(&self.name).all(|text| derived.admits(1, text)) {
+        if !starts.chain(&self.name).all(|text| self.budget.spend_on_copies(1, text)) {
             return Vec::new();
         }
         let name = self.name.as_ref().map(|name| format!("/{name}")).unwrap_or_default();
@@ -137,47 +123,32 @@ impl<'a> Find<'a, '_, '_> {
     }
 
     fn command(&mut self, action: &Arg, rest: &mut &[Arg]) {
-        let takes_many = |at: usize| {
-            action.text.starts_with("-exec")
-                && at
-                    .checked_sub(1)
-                    .and_then(|at| rest.get(at))
-                    .is_some_and(|arg| arg.text.contains("{}"))
-        };
-        let end = rest
-            .iter()
-            .enumerate()
-            .position(|(at, arg)| arg.text == ";" || (arg.text == "+" && takes_many(at)));
+        let mut follows_name = false;
+        let end = rest.iter().position(|arg| {
+            let takes_many = mem::replace(&mut follows_name, arg.text.contains("{}"));
+            arg.text == ";" || (arg.text == "+" && takes_many && action.text.starts_with("-exec"))
+        });
         let words = rest.split_off(..end.unwrap_or(rest.len())).unwrap_or_default();
-        let count = if rest.split_off_first().is_some_and(|end| end.text == "+") {
-            Count::Matches
-        } else {
-            Count::One
-        };
+        let takes_many = rest.split_off_first().is_some_and(|end| end.text == "+");
+        let count = if takes_many { Count::Matches } else { Count::One };
         for found in self.found(action) {
-            let derived = &mut self.reading.derived;
             let fits = |word: &Arg| {
-                derived.admits(1, &word.text)
-                    && derived.admits(word.text.matches("{}").count(), &found.text)
+                self.budget.spend_on_copies(2, &word.text)
+                    && self.budget.spend_on_copies(word.text.matches("{}").count(), &found.text)
             };
             if !words.iter().all(fits) {
                 return;
             }
-            let fill = |word: &Arg| match word.text.contains("{}") {
-                true => Arg {
-                    count: count.max(word.count),
-                    ..word.derive(word.text.replace("{}", &found.text))
-                },
-                false => word.clone(),
+            let fill = |word: &Arg| {
+                let count =
+                    if word.text.contains("{}") { count.max(word.count) } else { word.count };
+                word.derive(word.text.replace("{}", &found.text)).counted(count)
             };
             let folder = action.text.ends_with("dir").then(|| {
                 found.derive(found.text.split_inclusive(BELOW).next().unwrap_or_default())
             });
-            self.reading.runs.push(Run::Command {
-                argv: words.iter().map(fill).collect(),
-                assigns: false,
-                folder,
-            });
+            let argv = words.iter().map(fill).collect();
+            self.reading.runs.push(Run::Command { argv, assigns: false, folder });
         }
     }
 
@@ -191,13 +162,9 @@ impl<'a> Find<'a, '_, '_> {
         if last_print.is_some_and(|at| at + 1 < self.reading.flags.len()) {
             self.name = None;
         }
-        if let ([found], false) =
-            (self.found(&Arg::new(Value::default(), [0, 0])).as_slice(), prints_more)
-        {
-            self.reading.output = Some(Stream {
-                value: found.value(),
-                shape: if nuls { Shape::NulEndedNames } else { Shape::Names },
-            });
+        if let ([found], false) = (&*self.found(&Arg::plain("", [0, 0])), prints_more) {
+            let shape = if nuls { Shape::NulEndedNames } else { Shape::Names };
+            self.reading.output = Some(Stream { value: found.value(), shape });
         }
     }
 }
@@ -210,16 +177,5 @@ pub fn as_holes(pattern: &str) -> String {
     {
         return BELOW.into();
     }
-    pattern
-        .chars()
-        .map(|c| {
-            if c == '*' {
-                STAR
-            } else if c == '?' {
-                ONE
-            } else {
-                c
-            }
-        })
-        .collect()
+    pattern.replace('*', &STAR.to_string()).replace('?', &ONE.to_string())
 }

@@ -6,8 +6,10 @@
 mod arguments;
 mod awk;
 mod catalog;
+mod environment;
 mod find;
 mod flags;
+mod git;
 mod output;
 mod packed;
 mod reading;
@@ -18,6 +20,7 @@ mod spec;
 mod sql;
 mod stream;
 mod usage;
+mod wipes;
 
 pub use self::catalog::Catalog;
 pub use self::output::installed;
@@ -25,13 +28,13 @@ pub use self::packed::built_in_programs;
 pub use self::reading::{Access, Flag, Reading, Run};
 pub use self::spec::{OptionSpec, Role, Roles, Spec, Style};
 pub use self::stream::{Shape, Stream};
+pub use self::wipes::wipes_database;
+use crate::budget::Budget;
 use crate::effects::Effects;
 use crate::text::{self, Arg, Count};
 
 /// Each flag value that may be empty doubles the ways to read a command.
 const MAX_VANISHING_VALUES: usize = 4;
-/// A longer command is not read again for each of them.
-const MAX_REREAD_BYTES: usize = 4096;
 
 /// What the program called `name` does with `args` and `stdin`. Without a spec, it does anything.
 pub fn read<'p>(
@@ -39,12 +42,13 @@ pub fn read<'p>(
     program: Option<(&'p str, &'p Spec)>,
     args: &[Arg],
     stdin: &Stream,
+    budget: &Budget,
 ) -> Reading<'p> {
-    let Some((name, spec)) = program else { return arguments::read_unknown(catalog, args) };
+    let Some((name, spec)) = program else { return arguments::read_unknown(catalog, args, budget) };
     let read_once = |args: &[Arg]| {
-        let mut reading = arguments::read(catalog, spec, args);
+        let mut reading = arguments::read(catalog, spec, args, budget);
         reading.program = name;
-        refine::refine(&mut reading, args, stdin);
+        refine::refine(&mut reading, args, stdin, budget);
         reading
     };
     let args = &*refine::without_empty_suffix(name, args);
@@ -89,15 +93,9 @@ fn shifting_value<'a, 'p>(
         });
         let other = read(&kept.collect::<Vec<_>>());
         // A flag or subcommand that is unknown only after the shift makes the program stop.
-        let effects = if other.has_unknown_word {
-            other.effects.without(Effects::EXECUTE)
-        } else {
-            other.effects
-        };
-        effects.exceeds(reading.effects)
+        let unknown = if other.has_unknown_word { Effects::EXECUTE } else { Effects::NONE };
+        other.effects.without(unknown).exceeds(reading.effects)
             || other.runs.iter().any(|run| !reading.runs.iter().any(|known| known.starts_like(run)))
     };
-    let is_too_much = places.len() > MAX_VANISHING_VALUES
-        || (places.len() > 1 && args.len() + text::size(args) > MAX_REREAD_BYTES);
-    (is_too_much || (1..1 << places.len()).any(does_more)).then_some(first)
+    (places.len() > MAX_VANISHING_VALUES || (1..1 << places.len()).any(does_more)).then_some(first)
 }

@@ -64,6 +64,7 @@ fn describe(output: Output, reading: &Reading, stdin: &Stream) -> Option<Stream>
     let first = || operands.first().map(|operand| operand.text.as_str());
     let lines =
         |separator| Some(Stream { shape: Shape::Numbered(separator), ..Stream::unknown(false) });
+    let is_number = || text::is_only(stdin.value.text.trim_end(), NUMBER);
     let numbers = || [NUMBER, '\n', NUMBER].iter().collect();
     let text = match (output, stdin.shape) {
         (Output::Input, _) | (Output::SomeLines, Shape::Names | Shape::Numbered(_)) => {
@@ -72,11 +73,7 @@ fn describe(output: Output, reading: &Reading, stdin: &Stream) -> Option<Stream>
         (Output::NumberedLines, _) => return lines(':'),
         (Output::Counts, _) => return lines(' '),
         (Output::Number, _) => NUMBER.into(),
-        (Output::SomeCharacters, Shape::Whole)
-            if stdin.value.text.trim_end().chars().eq([NUMBER]) =>
-        {
-            NUMBER.into()
-        }
+        (Output::SomeCharacters, Shape::Whole) if is_number() => NUMBER.into(),
         (Output::Numbers, _) => numbers(),
         (Output::FirstField, Shape::Numbered(separator))
             if reading.flag(&["-d"])?.value.as_ref()?.chars().eq([separator]) =>
@@ -113,15 +110,13 @@ pub fn installed(name: &str) -> String {
 
 fn decoded(stdin: &Stream) -> Option<String> {
     let bytes = BASE64_STANDARD.decode(stdin.text().text.replace('\n', "")).ok()?;
-    String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'))
+    let decoded = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'))?;
+    Some(text::from_outside(&decoded).into_owned())
 }
 
 fn echo(operands: &[Arg]) -> Option<String> {
-    let is_flag = |arg: &Arg| {
-        arg.text.strip_prefix('-').is_some_and(|letters| {
-            !letters.is_empty() && letters.chars().all(|c| "neE".contains(c))
-        })
-    };
+    let is_flag =
+        |arg: &Arg| arg.text.len() > 1 && arg.text.trim_end_matches(['n', 'e', 'E']) == "-";
     let (flags, words) = operands.split_at(operands.iter().take_while(|arg| is_flag(arg)).count());
     // A word that vanishes takes its space with it.
     (words.len() < 2 || words.iter().all(|word| word.count == Count::One)).then_some(())?;
@@ -152,9 +147,7 @@ fn printf(format: &str, values: &[Arg]) -> Option<String> {
     let mut text = String::new();
     loop {
         for (at, piece) in format.split("%s").enumerate() {
-            text.extend(
-                values.by_ref().take(at.min(1)).map(|value| value.text.as_str()).chain([piece]),
-            );
+            text.extend(values.by_ref().take(at.min(1)).map(|value| &*value.text).chain([piece]));
         }
         if slots == 0 || values.len() == 0 {
             return Some(text);
@@ -170,29 +163,18 @@ fn date(format: &str) -> Option<String> {
         text.push_str(piece.strip_prefix(|c| "YmdHMSsNjyFTabAB".contains(c))?);
     }
     // Digits come first, so a dash after them starts no flag.
-    Some(if text.starts_with(text::is_hole) && text.contains('-') && !text.contains(' ') {
-        NAME.into()
-    } else {
-        text
-    })
+    let is_name = text.starts_with(text::is_hole) && text.contains('-') && !text.contains(' ');
+    Some(if is_name { NAME.into() } else { text })
 }
 
 fn path_part(path: &str, is_folder: bool) -> Option<String> {
-    if path.chars().eq([HOST]) {
+    if text::is_only(path, HOST) {
         return Some(path.to_owned());
     }
     let (folder, name) = path.rsplit_once('/').unwrap_or((".", path));
     if name.is_empty() || name.contains(|c| text::is_hole(c) && c != text::STAR) {
         return (is_folder && path.starts_with('/')).then(|| format!("/{ANY}"));
     }
-    Some(
-        if !is_folder {
-            name
-        } else if folder.is_empty() {
-            "/"
-        } else {
-            folder
-        }
-        .to_owned(),
-    )
+    let folder = if folder.is_empty() { "/" } else { folder };
+    Some(if is_folder { folder } else { name }.to_owned())
 }

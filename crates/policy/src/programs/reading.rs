@@ -4,11 +4,10 @@ use std::borrow::Cow;
 
 use super::spec::Role;
 use super::stream::Stream;
-use crate::Span;
-use crate::config::Fact;
 use crate::effects::Effects;
+use crate::fact::Fact;
 use crate::hosts::HostPattern;
-use crate::text::{Arg, glob_matches};
+use crate::text::{Arg, Count, Span, glob_matches, split_value};
 
 #[derive(Debug, Default)]
 pub struct Reading<'p> {
@@ -26,6 +25,8 @@ pub struct Reading<'p> {
     /// `None` for a host that can't be known.
     pub hosts: Vec<(Option<HostPattern>, Span)>,
     pub runs: Vec<Run>,
+    /// The names of the environment variables that it shows. A hole stands for all of them.
+    pub variables: Vec<Arg>,
     pub facts: Vec<(Fact, Span)>,
     /// Why it has the `execute` effect, where that isn't simply the program's job.
     pub doubt: Option<Doubt>,
@@ -35,6 +36,8 @@ pub struct Reading<'p> {
     pub output: Option<Stream>,
     /// Something outside its own arguments changes what runs, so no rule on those can allow it.
     pub is_altered: bool,
+    /// It takes whole folders.
+    pub is_recursive: bool,
     /// It writes files that no argument names.
     pub writes_unnamed: bool,
     /// A word may be a flag that names another file to write, which this hole stands for.
@@ -47,28 +50,8 @@ pub struct Reading<'p> {
     pub has_unknown_word: bool,
     /// Its script runs commands, which may come from the text that it reads.
     pub may_run_input: bool,
-    pub derived: Derived,
-}
-
-/// The text that was made by putting one argument into others, which can be far more than was typed.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Derived(usize);
-
-impl Derived {
-    const MAX_BYTES: usize = 4 << 20;
-    /// What holding a word costs, beyond its text.
-    const BYTES_PER_WORD: usize = 64;
-
-    /// Counts `copies` of `text`, and says whether to make them.
-    pub(super) fn admits(&mut self, copies: usize, text: &str) -> bool {
-        self.0 = self.0.saturating_add(copies.saturating_mul(text.len() + Self::BYTES_PER_WORD));
-        self.0 <= Self::MAX_BYTES
-    }
-
-    /// If anything was left out, it is more than any budget has.
-    pub fn bytes(self) -> usize {
-        if self.0 <= Self::MAX_BYTES { self.0 } else { usize::MAX }
-    }
+    /// A flag or the lack of an operand makes it do less than usual, as `--dry-run` does.
+    pub is_restrained: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -88,13 +71,9 @@ impl<'p> Flag<'p> {
 
     /// Whether it matches `word`: globs separated by `|`, each with an optional `=` and value.
     pub fn is_named(&self, word: &str) -> bool {
-        word.split('|').any(|form| match form.split_once('=') {
-            Some((name, value)) => {
-                glob_matches(name, &self.name)
-                    && self.value.as_deref().is_some_and(|given| glob_matches(value, given))
-            }
-            None => glob_matches(form, &self.name),
-        })
+        let has_value = |glob| self.value.as_deref().is_some_and(|given| glob_matches(glob, given));
+        let mut forms = word.split('|').map(split_value);
+        forms.any(|(name, value)| glob_matches(name, &self.name) && value.is_none_or(has_value))
     }
 }
 
@@ -131,6 +110,14 @@ pub struct Doubt {
 }
 
 impl Access {
+    pub fn reads(self) -> bool {
+        matches!(self, Self::Read | Self::Tree)
+    }
+
+    pub fn surely_changes(self) -> bool {
+        matches!(self, Self::Write | Self::Delete)
+    }
+
     pub fn changes(self) -> bool {
         matches!(self, Self::Write | Self::MaybeWrite | Self::Delete)
     }
@@ -139,6 +126,12 @@ impl Access {
 impl Run {
     pub fn command(argv: Vec<Arg>) -> Self {
         Self::Command { argv, assigns: false, folder: None }
+    }
+
+    /// Whether it may be no command at all, as in `env A=1`.
+    pub fn only_assigns(&self) -> bool {
+        let is_no_command = |word: &Arg| word.text.contains('=') || word.count != Count::One;
+        matches!(self, Self::Command { argv, assigns: true, .. } if argv.iter().all(is_no_command))
     }
 
     /// Whether both run the same program.
@@ -191,6 +184,15 @@ impl<'p> Reading<'p> {
 
     pub fn has_only_flags(&self, names: &[&str]) -> bool {
         self.flags.iter().all(|flag| names.contains(&&*flag.name))
+    }
+
+    /// The paths that it uses in this way.
+    pub fn paths_with(&self, wanted: Access) -> impl Iterator<Item = &Arg> {
+        self.paths.iter().filter(move |(access, _)| *access == wanted).map(|(_, path)| path)
+    }
+
+    pub fn reads_files(&self) -> bool {
+        self.paths.iter().any(|(access, _)| access.reads())
     }
 
     pub fn subcommand(&self) -> Option<&'p str> {

@@ -2,20 +2,18 @@
 
 use super::reading::{Access, Reading, Run};
 use super::spec::{Role, Roles};
-use super::{awk, find, sed, sql};
+use super::{awk, find, git, sed, sql};
+use crate::budget::Budget;
 use crate::effects::Effects;
 use crate::hosts::HostPattern;
-use crate::paths::git;
 use crate::text::{self, Arg};
 
-/// Git settings that only change how git prints or records things.
-/// Harmless for one command, though not for good.
-const PASSING_GIT_SETTINGS: &str = "safe.directory";
+const STANDARD_INPUT: &str = "- /dev/stdin /dev/fd/0 /proc/self/fd/0";
 
-#[derive(Default)]
-pub struct Binder<'p> {
+/// Gives each word its role.
+pub struct Binder<'p, 'b> {
+    budget: &'b Budget,
     pub reading: Reading<'p>,
-    pub recursive: bool,
     pub edits: bool,
     /// An argument has supplied the program, so standard input doesn't.
     pub has_program: bool,
@@ -27,13 +25,18 @@ pub struct Binder<'p> {
     pieces: Vec<(Role, Arg)>,
 }
 
-impl Binder<'_> {
+impl<'b> Binder<'_, 'b> {
+    pub fn new(budget: &'b Budget) -> Self {
+        let (reading, edits, has_program, script_is_stdin, filters, pieces) = Default::default();
+        Self { budget, reading, edits, has_program, script_is_stdin, filters, pieces }
+    }
+
     pub fn bind_operands(&mut self, roles: &Roles, operands: &[(&Arg, Option<Role>)]) {
         let mut has_tree = false;
         for (at, (arg, own_role)) in operands.iter().enumerate() {
             let role = match own_role.or_else(|| roles.of(at, operands.len())) {
                 Some(Role::Read) if self.edits => Role::Write,
-                Some(Role::Read) if self.recursive => Role::Tree,
+                Some(Role::Read) if self.reading.is_recursive => Role::Tree,
                 Some(role) => role,
                 None => {
                     self.reading.doubt(arg.span, "is an operand that shellvet doesn't expect here");
@@ -45,7 +48,7 @@ impl Binder<'_> {
                 operands.get(range).unwrap_or_default().iter().map(|(arg, _)| (*arg).clone())
             };
             let rest = match role {
-                Role::Shell if self.reading.derived.admits(operands.len() - at, "") => {
+                Role::Shell if self.budget.spend(operands.len() - at, 0) => {
                     others(at + 1..operands.len()).collect()
                 }
                 Role::Dest | Role::RemoteDest => others(0..at).collect(),
@@ -53,21 +56,12 @@ impl Binder<'_> {
             };
             self.bind(role, arg, &rest);
         }
-        let reads_tree = roles
-            .all()
-            .iter()
-            .any(|role| *role == Role::Tree || (*role == Role::Read && self.recursive));
-        if let Some(span) = (reads_tree && !has_tree)
-            .then(|| {
-                self.reading.operands.first().map(|arg| arg.span).or(self
-                    .reading
-                    .flags
-                    .first()
-                    .map(|flag| flag.span))
-            })
-            .flatten()
-        {
-            self.reading.touch(Access::Tree, Arg::new(text::Value::new("."), span));
+        let is_tree =
+            |role: &Role| *role == Role::Tree || (*role == Role::Read && self.reading.is_recursive);
+        let operand = self.reading.operands.first().map(|arg| arg.span);
+        let first = operand.or(self.reading.flags.first().map(|flag| flag.span));
+        if let Some(span) = first.filter(|_| !has_tree && roles.all().iter().any(is_tree)) {
+            self.reading.touch(Access::Tree, Arg::plain(".", span));
         }
     }
 
@@ -92,99 +86,71 @@ impl Binder<'_> {
                 }
             }
             Role::Url if arg.text.to_ascii_lowercase().starts_with("file:") => {
-                reading.touch(
-                    Access::Read,
-                    arg.derive(arg.text.get(5..).unwrap_or_default().replace("//localhost/", "/")),
-                );
+                let path = arg.text.get(5..).unwrap_or_default().replace("//localhost/", "/");
+                reading.touch(Access::Read, arg.derive(path));
             }
-            Role::Url => reading.connect(
-                host_of(arg)
-                    .filter(|_| arg.text.contains(['.', ':']) || arg.text.starts_with("localhost")),
-                arg.span,
-            ),
+            Role::Url => {
+                let is_host = arg.text.contains(['.', ':']) || arg.text.starts_with("localhost");
+                reading.connect(host_of(arg).filter(|_| is_host), arg.span)
+            }
             Role::Host => reading.connect(host_of(arg), arg.span),
             Role::Remote | Role::RemoteDest if is_remote(&arg.text) => {
                 reading.connect(host_of(arg), arg.span)
             }
             Role::Remote | Role::RemoteDest | Role::Dest => {
-                if role != Role::Dest
-                    && arg.text.split('/').next().is_some_and(text::has_untrusted_hole)
-                    && !arg.is_many()
-                {
+                let may_be_host = arg.text.split('/').next().is_some_and(text::has_untrusted_hole);
+                if role != Role::Dest && may_be_host && !arg.is_many() {
                     reading.connect(None, arg.span);
                 }
-                reading.touch(
-                    if role == Role::Remote { Access::Tree } else { Access::Write },
-                    arg.clone(),
-                );
+                let access = if role == Role::Remote { Access::Tree } else { Access::Write };
+                reading.touch(access, arg.clone());
                 // `a.bak` is taken for a file.
-                let is_file = others.len() == 1
-                    && arg
-                        .text
-                        .rsplit('/')
-                        .next()
-                        .is_some_and(|name| name.trim_start_matches('.').contains('.'));
-                let is_folder = !is_file && reading.derived.admits(others.len(), &arg.text);
-                for source in others.iter().filter(|_| is_folder) {
-                    let name = source
-                        .text
-                        .trim_end_matches('/')
-                        .rsplit(['/', ':'])
-                        .next()
-                        .unwrap_or_default();
-                    reading.touch(
-                        Access::MaybeWrite,
-                        arg.derive(format!("{}/{}", arg.text, name.replace("..", "."))),
-                    );
+                let has_ending = text::base_name(&arg.text).trim_start_matches('.').contains('.');
+                let is_file = others.len() == 1 && has_ending;
+                if !is_file && self.budget.spend_on_copies(others.len() * 2, &arg.text) {
+                    for source in others {
+                        let name = source.text.trim_end_matches('/').rsplit(['/', ':']).next();
+                        let name = name.unwrap_or_default().replace("..", ".");
+                        reading
+                            .touch(Access::MaybeWrite, arg.derive(format!("{}/{name}", arg.text)));
+                    }
                 }
             }
             Role::Command | Role::EnvCommand => {
-                reading.runs.push(Run::Command {
-                    argv: with_others(),
-                    assigns: role == Role::EnvCommand,
-                    folder: None,
-                });
+                let assigns = role == Role::EnvCommand;
+                reading.runs.push(Run::Command { argv: with_others(), assigns, folder: None });
             }
             Role::Shell => reading.runs.push(Run::Shell(arg.clone(), others.to_vec())),
-            Role::ShellWords => reading.runs.push(Run::Shell(
-                Arg::joined(&with_others(), " ").unwrap_or(arg.clone()),
-                Vec::new(),
-            )),
-            Role::Script
-                if matches!(&*arg.text, "-" | "/dev/stdin" | "/dev/fd/0" | "/proc/self/fd/0") =>
-            {
-                self.script_is_stdin = true
+            Role::ShellWords => {
+                let script = Arg::joined(&with_others(), " ");
+                reading.runs.extend(script.map(|script| Run::Shell(script, Vec::new())));
             }
+            Role::Script if text::listed(STANDARD_INPUT, &arg.text) => self.script_is_stdin = true,
             Role::Script => reading.touch(Access::Run, arg.clone()),
             Role::Code => {
                 reading.effects |= Effects::EXECUTE;
                 reading.runs.push(Run::Code(arg.clone(), others.to_vec()));
             }
             Role::Sed | Role::Awk => self.pieces.push((role, arg.clone())),
-            Role::Sql => sql::read(arg, reading),
-            Role::GitSetting => git_setting(arg, reading),
+            Role::Sql => sql::read(arg, reading, self.budget),
+            Role::GitSetting => git::passing_setting(arg, reading),
         }
     }
 
     /// Judges the words that mean something only together with the others.
     pub fn finish(&mut self) {
-        if self
-            .reading
-            .paths
-            .iter()
-            .any(|(access, _)| matches!(access, Access::Read | Access::Tree))
-        {
-            for filter in self.filters.drain(..) {
-                let name = find::as_holes(filter.text.rsplit('/').next().unwrap_or_default());
-                self.reading
-                    .touch(Access::Read, filter.derive(format!("./{}/{name}", text::BELOW)));
-            }
+        let reads_files = self.reading.reads_files();
+        for filter in self.filters.drain(..).filter(|_| reads_files) {
+            let name = find::as_holes(text::base_name(&filter.text));
+            self.reading.touch(Access::Read, filter.derive(format!("./{}/{name}", text::BELOW)));
         }
         let Some((language, _)) = self.pieces.first() else { return };
-        let read = if *language == Role::Sed { sed::read } else { awk::read };
+        let (read, work_per_byte): (fn(&Arg, &mut Reading) -> _, _) =
+            if *language == Role::Sed { (sed::read, 32) } else { (awk::read, 320) };
         let pieces: Vec<Arg> = self.pieces.drain(..).map(|(_, piece)| piece).collect();
         let Some(program) = Arg::joined(&pieces, "\n") else { return };
-        if text::has_untrusted_hole(&program.text) {
+        let is_paid = self.budget.spend(0, program.text.len().saturating_mul(work_per_byte));
+        if text::has_untrusted_hole(&program.text) || !is_paid {
             self.reading.doubt(program.span, "is a program that is known only at run time");
         } else if read(&program, &mut self.reading).is_none() {
             self.reading.doubt(program.span, "is a program that shellvet can't read");
@@ -202,33 +168,11 @@ fn is_remote(text: &str) -> bool {
 /// The host of a URL, of `user@host:path` or of `host:port`. The proxy enforces what this finds, so
 /// a wrong guess reaches nothing.
 fn host_of(arg: &Arg) -> Option<HostPattern> {
-    let after_scheme = arg
-        .text
-        .split_once("://")
-        .filter(|(scheme, _)| !scheme.contains('/'))
-        .map_or(&*arg.text, |(_, rest)| rest);
+    let url = arg.text.split_once("://").filter(|(scheme, _)| !scheme.contains('/'));
+    let after_scheme = url.map_or(&*arg.text, |(_, rest)| rest);
     let authority = after_scheme.split(['/', '?', '#']).next()?.rsplit('@').next()?;
     if arg.count == text::Count::Split || authority.contains('*') {
         return None;
     }
     authority.parse().ok().or_else(|| authority.split_once(':')?.0.parse().ok())
-}
-
-fn git_setting(arg: &Arg, reading: &mut Reading) {
-    let (key, value) = arg.text.split_once('=').unwrap_or((&arg.text, "true"));
-    let key = key.to_ascii_lowercase();
-    let runs_program = !git::is_harmless_setting(&key, text::known(value))
-        && !text::listed(PASSING_GIT_SETTINGS, &key);
-    if runs_program || !text::is_known(&key) || key.starts_with("alias.") {
-        reading.doubt(arg.span, "is a git setting that may run a program");
-    }
-    let script = match value.strip_prefix('!') {
-        Some(script) => script.to_owned(),
-        None if key.starts_with("alias.") => format!("git {value}"),
-        None if runs_program && key.starts_with("core.") && !key.ends_with("path") => {
-            value.to_owned()
-        }
-        None => return,
-    };
-    reading.runs.push(Run::Shell(arg.derive(script), Vec::new()));
 }

@@ -1,15 +1,13 @@
 //! The program-spec format. `docs/programs.md` is its manual.
 
 use std::collections::BTreeMap;
+use std::sync::OnceLock;
 
 use schemars::JsonSchema;
 use serde::de::IntoDeserializer;
 use serde::{Deserialize, Serialize};
 
-use super::flags::FlagIndex;
-use super::packed;
 use crate::effects::Effects;
-use crate::text::glob_matches;
 
 /// What a program or subcommand does with its arguments.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -56,7 +54,37 @@ pub struct Spec {
     pub(super) index: FlagIndex,
     /// A built-in spec has its subcommands here, rather than in `sub`.
     #[serde(skip)]
-    pub(super) packed_subs: packed::Range,
+    pub(super) packed_subs: [u32; 2],
+}
+
+/// What follows a flag.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Arity {
+    None,
+    /// An attached value, or nothing.
+    Optional,
+    One,
+    Two,
+}
+
+/// One mention of a flag in a spec.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct FlagForm {
+    pub name: Box<str>,
+    /// Its place in `options`; `None` for a harmless flag.
+    pub option: Option<usize>,
+    pub arity: Arity,
+}
+
+/// A spec's flags in order, sorted on first use.
+#[derive(Clone, Debug, Default)]
+pub struct FlagIndex(pub OnceLock<Vec<FlagForm>>);
+
+impl PartialEq for FlagIndex {
+    /// It holds nothing that the rest of its spec doesn't.
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
 }
 
 /// Flags, or operands, that change what a program does.
@@ -153,13 +181,8 @@ impl Role {
     /// The most that a word in this role can do.
     pub(super) fn worst(self) -> Effects {
         match self {
-            Self::Text
-            | Self::Stat
-            | Self::Read
-            | Self::Tree
-            | Self::Filter
-            | Self::Data
-            | Self::Chdir => Effects::NONE,
+            Self::Text | Self::Filter | Self::Data | Self::Chdir => Effects::NONE,
+            Self::Stat | Self::Read | Self::Tree => Effects::NONE,
             Self::Write | Self::Delete | Self::Dest => Effects::WRITE,
             Self::Url | Self::Host | Self::Remote => Effects::NETWORK,
             Self::RemoteDest => Effects::WRITE | Effects::NETWORK,
@@ -169,10 +192,8 @@ impl Role {
 
     /// Whether the words after this one belong to it.
     pub(super) fn takes_rest(self) -> bool {
-        matches!(
-            self,
-            Self::Command | Self::EnvCommand | Self::ShellWords | Self::Script | Self::Code
-        )
+        use Role::{Code, Command, EnvCommand, Script, ShellWords};
+        matches!(self, Command | EnvCommand | ShellWords | Script | Code)
     }
 }
 
@@ -221,34 +242,6 @@ impl TryFrom<String> for Roles {
 impl From<Roles> for String {
     fn from(roles: Roles) -> Self {
         roles.text
-    }
-}
-
-impl Spec {
-    /// The name and aliases of each subcommand.
-    pub(super) fn subcommands(&self) -> impl Iterator<Item = (&str, &str)> + Clone {
-        let own = self.sub.iter().map(|(name, sub)| (name.as_str(), sub.aliases.as_str()));
-        own.chain(
-            packed::names(self.packed_subs).map(|(name, aliases)| (name as &str, aliases as &str)),
-        )
-    }
-
-    /// The subcommand called `word`, with its own name.
-    pub(super) fn subcommand(&self, word: &str) -> Option<(&str, &Self)> {
-        let by_alias = |is_glob: bool| {
-            let is_named =
-                |alias: &str| alias.contains('*') == is_glob && glob_matches(alias, word);
-            self.subcommands().position(|(_, aliases)| aliases.split_whitespace().any(is_named))
-        };
-        let at = self
-            .subcommands()
-            .position(|(name, _)| name == word)
-            .or_else(|| by_alias(false))
-            .or_else(|| by_alias(true))?;
-        match self.sub.iter().nth(at) {
-            Some((name, sub)) => Some((name, sub)),
-            None => packed::unpack(self.packed_subs[0] as usize + at),
-        }
     }
 }
 

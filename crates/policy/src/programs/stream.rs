@@ -34,10 +34,8 @@ impl Stream {
 
     /// What is left after some of it may have been read.
     pub fn blurred(&self) -> Self {
-        Self {
-            value: self.value.blurred(),
-            shape: if self.shape == Shape::Script { Shape::Script } else { Shape::Whole },
-        }
+        let shape = if self.shape == Shape::Script { Shape::Script } else { Shape::Whole };
+        Self { value: self.value.blurred(), shape }
     }
 
     /// All of it, as one text.

@@ -1,89 +1,69 @@
 //! The examples of a policy's rules and specs. They run when it loads.
 
-use super::built_in;
-use super::decide::decide_by;
-use super::judge::ActiveRule;
+use super::built_in::BUILT_IN;
+use super::decide::decide;
 use super::rule::Rule;
-use crate::config::{Effects, Fact};
-use crate::{Call, ConfigError, Context, Decision, Mode, Policy, RUN_COMMAND, Verdict};
+use super::rule_set::RuleSet;
+use crate::config::{Config, ConfigError, Effects, Fact};
+use crate::{Call, Context, Decision, Mode, RUN_COMMAND, Source};
 
 /// The error lists this many failures.
 const MAX_FAILURES: usize = 40;
 
-pub fn run_examples(policy: &Policy) -> Result<(), ConfigError> {
+pub fn run_examples(config: &Config, rules: &[Rule]) -> Result<(), ConfigError> {
     let mut failures = Vec::new();
-    for (at, (rule, config)) in policy.rules().iter().zip(&policy.config().rules).enumerate() {
-        for (key, examples, wanted) in
-            [("matches", &config.matches, true), ("ignores", &config.ignores, false)]
-        {
-            let does = if wanted { "doesn't match" } else { "matches" };
+    for (at, (rule, written)) in rules.iter().zip(&config.rules).enumerate() {
+        let lists = [
+            ("matches", &written.matches, "doesn't match"),
+            ("ignores", &written.ignores, "matches"),
+        ];
+        for (key, examples, does) in lists {
             let failed =
-                examples.iter().filter(|example| rule_matches(policy, rule, example) != wanted);
-            failures.extend(failed.map(|example| {
-                (format!("rules[{at}].{key}"), format!("the rule {does} {example:?}"))
-            }));
+                examples.iter().filter(|it| rule_matches(config, rule, it) != (key == "matches"));
+            failures.extend(failed.map(|it| format!("rules[{at}].{key}: the rule {does} {it:?}")));
         }
     }
-    for (name, spec) in &policy.config().programs {
+    for (name, spec) in &config.programs {
         for (effects, examples) in &spec.examples {
-            let problems = examples
-                .iter()
-                .filter_map(|example| check_spec_example(policy, effects, example).err());
-            failures.extend(
-                problems.map(|problem| (format!("programs.{name}.examples.{effects}"), problem)),
-            );
+            let problems =
+                examples.iter().filter_map(|it| check_spec_example(config, effects, it).err());
+            failures.extend(problems.map(|it| format!("programs.{name}.examples.{effects}: {it}")));
         }
     }
-    let mut failures = failures.into_iter().take(MAX_FAILURES);
-    failures.next().map_or(Ok(()), |(place, first)| {
-        Err(ConfigError::new(
-            place,
-            failures.fold(first, |all, (place, problem)| format!("{all}\n{place}: {problem}")),
-        ))
-    })
+    failures.truncate(MAX_FAILURES);
+    let all = failures.join("\n");
+    all.split_once(": ").map_or(Ok(()), |(place, rest)| Err(ConfigError::new(place, rest)))
 }
 
-fn decide_example(policy: &Policy, rule: &Rule, call: &Call) -> Option<Decision> {
+fn decide_example(config: &Config, rule: &Rule, call: &Call) -> Option<Decision> {
     let [workspace, home] = ["/app", "/home/me"].map(|path| Some(path.to_owned()));
-    let context = Context {
-        mode: Some(Mode::Workspace),
-        workspace,
-        home,
-        sandboxed: true,
-        ..Context::default()
-    };
-    decide_by(policy, vec![ActiveRule::new(rule, rule.behavior)], call, &context).ok()
+    let (mode, sandboxed) = (Some(Mode::Workspace), rule.sandboxed.unwrap_or(true));
+    let context = Context { mode, workspace, home, sandboxed, ..Context::default() };
+    let rule = Rule { source: Source::Policy, ..rule.clone() };
+    decide(config, &[&RuleSet::new(vec![rule])], call, &context).ok()
 }
 
 /// An example is a command, or a path for a rule about another tool.
-fn rule_matches(policy: &Policy, rule: &Rule, example: &str) -> bool {
-    let call = match rule.tool.as_deref() {
-        Some(tool) if !rule.applies_to(RUN_COMMAND) => Call::file(tool, example),
+fn rule_matches(config: &Config, rule: &Rule, example: &str) -> bool {
+    let call = match &rule.tool {
+        Some(tool) if !crate::text::glob_matches(tool, RUN_COMMAND) => Call::file(tool, example),
         _ => Call::command(example),
     };
-    decide_example(policy, rule, &call)
-        .is_some_and(|decision| decision.findings.iter().any(|finding| finding.rule == rule.id))
+    let findings = decide_example(config, rule, &call).map(|decision| decision.findings);
+    findings.into_iter().flatten().any(|finding| finding.source == Source::Policy)
 }
 
-fn check_spec_example(policy: &Policy, effects: &str, example: &str) -> Result<(), String> {
+fn check_spec_example(config: &Config, effects: &str, example: &str) -> Result<(), String> {
     let wanted = Effects::try_from(effects.to_owned())?;
-    let discard_rule = built_in::rules().iter().find(|rule| rule.detects == Some(Fact::Discard));
-    let decision = discard_rule
-        .and_then(|rule| decide_example(policy, rule, &Call::command(example)))
-        .ok_or("it is not a valid call")?;
-    let finding = |test: fn(&str) -> bool| {
-        decision
-            .findings
-            .iter()
-            .find(|finding| finding.verdict == Verdict::Ask && test(&finding.rule))
-    };
-    let found = decision.effects.iter().fold(Effects::NONE, |all, effect| all | (*effect).into());
-    if let Some(unreadable) = finding(|rule| rule == "shell/unreadable") {
+    let discard_rule = BUILT_IN.rules.iter().find(|rule| rule.detects == Some(Fact::Discard));
+    let decision = discard_rule.and_then(|it| decide_example(config, it, &Call::command(example)));
+    let Decision { findings, effects, .. } = decision.ok_or("it is not a valid call")?;
+    let finding_from = |source| findings.iter().find(|finding| finding.source == source);
+    let found = effects.into_iter().fold(Effects::NONE, |all, effect| all | effect.into());
+    if let Some(unreadable) = finding_from(Source::Unreadable) {
         Err(format!("{example:?} {}", unreadable.message))
     } else if wanted.has(Effects::DISCARDS) {
-        finding(|rule| !rule.starts_with("mode/"))
-            .map(drop)
-            .ok_or_else(|| format!("{example:?} doesn't discard work"))
+        finding_from(Source::Policy).map(drop).ok_or(format!("{example:?} doesn't discard work"))
     } else if found.exceeds(wanted) || wanted.exceeds(found) {
         Err(format!("{example:?} has the effects: {}", String::from(found)))
     } else {

@@ -1,32 +1,27 @@
 //! What the sandbox gives a call, and what it can't give whoever approves.
 
-use super::judge::{Record, ceiling_finding};
-use super::modes::Modes;
+use super::record::{Record, ceiling_finding};
+use crate::Grant;
 use crate::config::NetworkConfig;
 use crate::effects::Effects;
 use crate::hosts::{HostPattern, Scope};
-use crate::{Finding, Grant};
+use crate::modes::Modes;
 
 pub fn grant(record: &Record, network: &NetworkConfig, modes: Modes, unsandboxed: bool) -> Grant {
     if unsandboxed {
         return Grant { write: true, hosts: vec![HostPattern::ANY.to_string()], unsandboxed };
     }
-    let named =
-        || match record.hosts.iter().map(|(host, _)| host.clone()).collect::<Option<Vec<_>>>() {
-            Some(hosts) if !hosts.contains(&HostPattern::ANY) => hosts,
-            _ => vec![HostPattern::ANY],
-        };
+    let named = || {
+        let hosts: Option<Vec<_>> = record.hosts.iter().map(|(host, _)| host.clone()).collect();
+        hosts.filter(|all| !all.contains(&HostPattern::ANY)).unwrap_or(vec![HostPattern::ANY])
+    };
     let changes = record.effects.exceeds(Effects::NETWORK);
-    let (write, wanted) = if modes.is_yolo() {
-        (true, vec![HostPattern::ANY])
-    } else if modes.read_only().is_some() {
-        (false, named())
-    } else if record.effects.has(Effects::NETWORK) {
-        (changes, named())
-    } else if changes {
-        (true, network.trusted_domains.clone())
-    } else {
-        (false, Vec::new())
+    let (write, wanted) = match modes.read_only() {
+        _ if modes.is_yolo() => (true, vec![HostPattern::ANY]),
+        Some(_) => (false, named()),
+        None if record.effects.has(Effects::NETWORK) => (changes, named()),
+        None if changes => (true, network.trusted_domains.clone()),
+        None => (false, Vec::new()),
     };
     let hosts = HostPattern::intersect(&network.allowed_domains, &wanted);
     let hosts =
@@ -39,37 +34,28 @@ fn is_denied(network: &NetworkConfig, host: &HostPattern) -> bool {
 }
 
 /// Nobody is asked to approve what would fail anyway.
-pub fn undeliverable(record: &Record, network: &NetworkConfig, modes: Modes) -> Vec<Finding> {
-    let outside = |span| {
-        ceiling_finding(
-            "not-writable",
-            "is outside the paths that the sandbox can make writable",
-            "sandbox.filesystem.allowWrite",
-            span,
-        )
-    };
-    let mut findings: Vec<_> =
-        record.unwritable.filter(|_| modes.sandboxed).map(outside).into_iter().collect();
-    // Loopback is also the session's own.
-    let hosts =
-        record.hosts.iter().map(|(host, span)| (host.as_ref().unwrap_or(&HostPattern::ANY), *span));
-    for (host, span) in hosts.filter(|(host, _)| host.scope() != Some(Scope::Loopback)) {
-        let within = if modes.sandboxed { HostPattern::narrow } else { HostPattern::intersect };
-        if is_denied(network, host) {
-            findings.push(ceiling_finding(
-                "denied-host",
-                "is a host that the policy denies",
-                "sandbox.network.deniedDomains",
-                span,
-            ));
-        } else if within(&network.allowed_domains, std::slice::from_ref(host)).is_empty() {
-            findings.push(ceiling_finding(
+pub fn deny_undeliverable(record: &mut Record, network: &NetworkConfig, modes: Modes) {
+    if let Some(span) = record.unwritable.filter(|_| modes.sandboxed) {
+        let message = "is outside the paths that the sandbox can make writable";
+        record.add(ceiling_finding("not-writable", message, "filesystem.allowWrite", span));
+    }
+    let within = if modes.sandboxed { HostPattern::narrow } else { HostPattern::intersect };
+    for (host, span) in record.hosts.clone() {
+        let host = host.unwrap_or(HostPattern::ANY);
+        // Loopback is also the session's own.
+        if host.scope() == Some(Scope::Loopback) {
+            continue;
+        } else if is_denied(network, &host) {
+            let message = "is a host that the policy denies";
+            record.add(ceiling_finding("denied-host", message, "network.deniedDomains", span));
+        } else if within(&network.allowed_domains, &[host]).is_empty() {
+            let message = "needs a host that the policy doesn't allow";
+            record.add(ceiling_finding(
                 "host-not-allowed",
-                "needs a host that the policy doesn't allow",
-                "sandbox.network.allowedDomains",
+                message,
+                "network.allowedDomains",
                 span,
             ));
         }
     }
-    findings
 }

@@ -3,115 +3,116 @@
 //! A rule that refuses matches generously: any path to the program, its aliases, and operands in any
 //! position. A rule that allows matches only what was typed, from the start.
 
-use crate::Span;
 use crate::flow::{Act, is_system_folder};
 use crate::programs::Flag;
-use crate::text::{self, Arg, base_name, glob_matches};
+use crate::text::{self, Arg, Span, base_name, glob_matches, matches_any};
 
 /// Each word of a pattern is globs separated by `|`.
 #[derive(Clone, Copy)]
-pub struct Pattern<'p>(pub &'p str);
-
-fn either(word: &str, test: impl Fn(&str) -> bool) -> bool {
-    word.split('|').any(test)
+pub struct Pattern<'p> {
+    program: &'p str,
+    words: &'p str,
 }
 
 fn is_flag(word: &&str) -> bool {
     word.len() > 1 && word.starts_with('-')
 }
 
-/// Whether every value of `arg` matches `glob`, without climbing out of a folder that it names.
-fn surely_matches(glob: &str, arg: &Arg) -> bool {
-    let is_pinned =
-        !arg.text.contains([text::ANY, text::SECRET, text::NAME]) && !arg.text.contains("../");
-    glob == arg.text || glob == "*" || (is_pinned && glob_matches(glob, &arg.text))
+/// Whether every value of `text` matches `glob`, without climbing out of a folder that it names.
+fn surely_matches(glob: &str, text: &str) -> bool {
+    let stays_inside =
+        || !text.contains([text::ANY, text::SECRET, text::NAME]) && !text.contains("../");
+    glob == "*"
+        || (glob == text && text::is_known(text))
+        || (glob_matches(glob, text) && stays_inside())
+}
+
+/// Whether the program of `act` may be the one that `glob` names, in any folder.
+pub fn may_name(glob: &str, act: &Act) -> bool {
+    act.argv.first().is_some_and(|name| {
+        let (typed, wanted) = (base_name(&name.text), base_name(glob));
+        let is_glob =
+            || typed.contains([text::STAR, text::ONE]) && !typed.chars().all(text::is_hole);
+        glob_matches(wanted, typed)
+            || wanted == act.reading.program
+            || (typed.len() < name.text.len() && glob_matches(glob, &name.text))
+            || (!text::is_known(typed) && is_glob() && text::could_be(typed, wanted))
+    })
 }
 
 impl<'p> Pattern<'p> {
+    pub fn parse(text: &'p str) -> Self {
+        let text = text.trim_ascii_start();
+        let end = text.bytes().position(|byte| byte.is_ascii_whitespace());
+        let (program, words) = text.split_at(end.unwrap_or(text.len()));
+        Self { program, words }
+    }
+
     pub fn problem(self) -> Option<&'static str> {
-        match self.program() {
+        let is_odd = |word: &str| word.split('|').any(str::is_empty) || matches!(word, "&&" | ";");
+        match self.program {
             "" => Some("the pattern is empty"),
             program if program.starts_with('-') => Some("a pattern starts with a program"),
-            _ => self.0.split_ascii_whitespace().any(|word| either(word, str::is_empty) || matches!(word, "&&" | ";")).then_some(
-                "a pattern describes one simple command, and `|` stands between alternatives of a word, as in `-f|--force`",
+            program => (is_odd(program) || self.words.split_ascii_whitespace().any(is_odd)).then_some(
+                "a pattern describes one simple command, and `|` stands between alternatives of a \
+                 word, as in `-f|--force`",
             ),
         }
     }
 
-    fn program(self) -> &'p str {
-        self.0.split_ascii_whitespace().next().unwrap_or_default()
+    pub fn programs(self) -> impl Iterator<Item = &'p str> {
+        self.program.split('|')
     }
 
     fn positionals(self) -> impl Iterator<Item = &'p str> {
-        self.0.split_ascii_whitespace().skip(1).filter(|word| !is_flag(word))
+        self.words.split_ascii_whitespace().filter(|word| !is_flag(word))
     }
 
     fn flags(self) -> impl Iterator<Item = &'p str> {
-        self.0.split_ascii_whitespace().skip(1).filter(is_flag)
+        self.words.split_ascii_whitespace().filter(is_flag)
     }
 
     /// Where the flags of the pattern stand in `act`, if all do. Those of an inner command count.
     fn find_flags(self, act: &Act) -> Option<Vec<Span>> {
         let inner = act.reading.operands.iter().filter(|_| !act.reading.runs.is_empty());
         let find = |word: &str| {
-            let own =
-                act.reading.flags.iter().find(|flag| flag.is_named(word)).map(|flag| flag.span);
-            own.or_else(|| {
-                inner
-                    .clone()
-                    .find(|arg| either(word, |glob| glob_matches(glob, &arg.text)))
-                    .map(|arg| arg.span)
-            })
+            let own = act.reading.flags.iter().find(|flag| flag.is_named(word));
+            let inner = || inner.clone().find(|arg| matches_any(word, &arg.text));
+            own.map(|flag| flag.span).or_else(|| Some(inner()?.span))
         };
         self.flags().map(find).collect()
     }
 
     /// The words to mark, if `act` may be this command.
     pub fn refuses(self, act: &Act) -> Option<Span> {
-        let name = act.argv.first()?;
-        let typed = base_name(&name.text);
-        let is_glob = !text::is_known(typed)
-            && typed.contains([text::STAR, text::ONE])
-            && typed.contains(|c| !text::is_hole(c));
-        let names_program = |glob: &str| {
-            let glob = base_name(glob);
-            glob_matches(glob, typed)
-                || (glob == act.reading.program)
-                || (is_glob && text::could_be(typed, glob))
-        };
-        either(self.program(), names_program).then_some(())?;
-        let mut span = name.span;
+        let mut span =
+            act.argv.first().filter(|_| self.programs().any(|it| may_name(it, act)))?.span;
         let mut subcommands = act.reading.subcommands.iter();
         let mut operands = act.reading.operands.iter();
         for word in self.positionals() {
-            let is_named = |arg: &Arg| either(word, |glob| glob_matches(glob, &arg.text));
             let found = match subcommands.next() {
-                Some((own_name, typed)) => Some(typed)
-                    .filter(|typed| is_named(typed) || either(word, |glob| glob == *own_name)),
-                None => operands.find(|operand| is_named(operand)),
+                Some((own_name, typed)) if word.split('|').any(|it| it == *own_name) => typed,
+                Some((_, typed)) => Some(typed).filter(|typed| matches_any(word, &typed.text))?,
+                None => operands.find(|operand| matches_any(word, &operand.text))?,
             };
-            span[1] = found?.span[1].max(span[0]);
+            span[1] = found.span[1].max(span[0]);
         }
         Some(self.find_flags(act)?.first().copied().unwrap_or(span))
     }
 
     /// The last word that the pattern names, if `act` is surely this command.
     pub fn allows<'a>(self, act: &'a Act) -> Option<&'a Arg> {
-        let name = act.argv.first().filter(|name| name.known().is_some())?;
-        let typed = name
-            .text
-            .rsplit_once('/')
-            .filter(|(folder, _)| is_system_folder(folder))
-            .map_or(&*name.text, |(_, base)| base);
-        either(self.program(), |glob| {
-            surely_matches(glob, &name.derive(typed)) || glob == name.text
-        })
-        .then_some(())?;
-        let mut words =
-            act.reading.subcommands.iter().map(|(_, typed)| typed).chain(&act.reading.operands);
-        let mut last = name;
+        let mut last = act.argv.first()?;
+        let name = last.known()?;
+        let installed = name.rsplit_once('/').filter(|(folder, _)| is_system_folder(folder));
+        let typed = installed.map_or(name, |(_, base)| base);
+        self.programs().find(|glob| surely_matches(glob, typed) || *glob == name)?;
+        let subcommands = act.reading.subcommands.iter().map(|(_, typed)| typed);
+        let mut words = subcommands.chain(&act.reading.operands);
         for word in self.positionals() {
-            last = words.next().filter(|arg| either(word, |glob| surely_matches(glob, arg)))?;
+            last = words
+                .next()
+                .filter(|it| word.split('|').any(|glob| surely_matches(glob, &it.text)))?;
         }
         let is_named = |flag: &Flag| self.flags().any(|word| flag.is_named(word));
         act.reading.flags.iter().all(|flag| !flag.runs_code || is_named(flag)).then_some(())?;

@@ -1,256 +1,195 @@
 //! A checked rule, and whether it matches an act.
 
 use std::borrow::Cow;
-use std::cell::OnceCell;
 
-use super::expression::Expression;
+use super::examined::ExaminedAct;
 use super::pattern::Pattern;
 use super::places::Places;
-use super::sieve::{self, Sieve};
-use crate::config::{Fact, RuleConfig};
+use super::regex::Regex;
+use crate::config::{ConfigError, Fact, OneOrMany, RuleConfig};
 use crate::effects::Effects;
-use crate::flow::{Act, PathUse};
+use crate::flow::PathUse;
+use crate::paths::folder_name;
 use crate::programs::Access;
-use crate::text::{Arg, base_name, glob_matches};
-use crate::{ConfigError, Finding, Span, Verdict};
+use crate::text::{Span, base_name, glob_matches};
+use crate::{Finding, Source, Verdict};
+
+/// Words, and the reason why a name in them is guarded.
+pub type Marked = (Span, Option<&'static str>);
 
 type Text = Cow<'static, str>;
 type Texts = Cow<'static, [Text]>;
 
 /// Its fields are those of [`RuleConfig`].
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Rule {
     pub id: Text,
+    pub source: Source,
     pub behavior: Verdict,
-    pub(super) tool: Option<Text>,
-    pub(super) content: Option<Box<Expression>>,
-    pub(super) path: Option<Box<Expression>>,
-    pub(super) command: Texts,
-    pub(super) unless: Texts,
-    pub(super) sets: Texts,
-    pub(super) reads: Texts,
-    pub(super) writes: Texts,
-    pub(super) detects: Option<Fact>,
-    pub(super) message: Option<Text>,
-    pub(super) instead: Option<Text>,
-    /// It has a condition that only an act can meet.
-    pub(super) needs_act: bool,
-    pub(super) sieve: Sieve,
-}
-
-/// An act with all that rules look at.
-pub struct Subject<'s> {
-    pub act: &'s Act<'s>,
-    pub facts: &'s [(Fact, Span)],
-    pub places: &'s Places<'s>,
-    /// The call's command, or the content that a file tool writes.
-    pub source: &'s str,
-    sieve: Sieve,
-    text: OnceCell<String>,
-}
-
-impl<'s> Subject<'s> {
-    pub fn new(
-        act: &'s Act<'s>,
-        facts: &'s [(Fact, Span)],
-        places: &'s Places<'s>,
-        source: &'s str,
-    ) -> Self {
-        Self { act, facts, places, source, sieve: Sieve::of_act(act, facts), text: OnceCell::new() }
-    }
-
-    /// A word without its quotes, or as it was typed if it is known only at run time.
-    fn shown<'w>(&'w self, word: &'w Arg) -> &'w str {
-        word.known()
-            .or_else(|| {
-                self.source.get(word.span[0]..word.span[1]).filter(|typed| typed.len() <= 256)
-            })
-            .unwrap_or("$?")
-    }
-
-    /// The command without its quotes.
-    pub fn text(&self) -> &str {
-        self.text.get_or_init(|| {
-            self.act.argv.iter().map(|word| self.shown(word)).collect::<Vec<_>>().join(" ")
-        })
-    }
+    pub tool: Option<Text>,
+    pub sandboxed: Option<bool>,
+    pub content: Option<Box<Regex>>,
+    pub path: Option<Box<Regex>>,
+    pub command: Texts,
+    pub unless: Texts,
+    pub sets: Texts,
+    pub reads: Texts,
+    pub writes: Texts,
+    pub detects: Option<Fact>,
+    pub message: Option<Text>,
+    pub instead: Option<Text>,
 }
 
 impl Rule {
     /// `index` is its place in the policy's `rules`.
     pub fn new(config: &RuleConfig, index: usize) -> Result<Self, ConfigError> {
-        let place = |key: &str| format!("rules[{index}].{key}");
+        let error = |key, problem: &str| ConfigError::new(format!("rules[{index}].{key}"), problem);
         let is_allow = config.behavior == Verdict::Allow;
-        let compile = |key: &str, source: &Option<String>, ignores_case: bool| {
-            let build = |source| Expression::new(source, ignores_case).map(Box::new);
-            source
-                .as_deref()
-                .map(build)
-                .transpose()
-                .map_err(|error| ConfigError::new(place(key), error))
+        let regex = |key, source: &Option<String>, ignores_case| {
+            let regex =
+                source.as_ref().map(|source| Regex::new(source, ignores_case).map(Box::new));
+            regex.transpose().map_err(|problem| error(key, &problem.to_string()))
         };
-        let [command, unless, sets, reads, writes] =
-            [&config.command, &config.unless, &config.sets, &config.reads, &config.writes]
-                .map(|list| list.as_slice().iter().cloned().map(Text::from).collect::<Texts>());
-        for (key, patterns) in [("command", &command), ("unless", &unless)] {
-            if let Some(problem) = each_pattern(patterns).find_map(Pattern::problem) {
-                return Err(ConfigError::new(place(key), problem));
-            }
-        }
-        let traits = [(&sets, sieve::SETS), (&reads, sieve::READS), (&writes, sieve::WRITES)]
-            .into_iter()
-            .filter(|(globs, _)| !globs.is_empty())
-            .fold(config.detects.map_or(0, sieve::fact_bit), |all, (_, bit)| all | bit);
-        if is_allow && traits != 0 {
-            return Err(ConfigError::new(
-                place("behavior"),
-                "sets, reads, writes and detects are for rules that ask or deny",
-            ));
-        }
         let text = |text: &Option<String>| text.clone().map(Text::from);
-        Ok(Self {
+        let texts = |list: &OneOrMany| list.as_slice().iter().cloned().map(Text::from).collect();
+        let rule = Self {
             id: config.name(index).into(),
+            source: Source::Policy,
             behavior: config.behavior,
             tool: text(&config.tool),
-            content: compile("content", &config.content, !is_allow)?,
-            path: compile("path", &config.path, false)?,
+            sandboxed: config.sandboxed,
+            content: regex("content", &config.content, !is_allow)?,
+            path: regex("path", &config.path, false)?,
+            command: texts(&config.command),
+            unless: texts(&config.unless),
+            sets: texts(&config.sets),
+            reads: texts(&config.reads),
+            writes: texts(&config.writes),
             detects: config.detects,
             message: text(&config.message),
             instead: text(&config.instead),
-            needs_act: traits != 0
-                || config.path.is_some()
-                || !command.is_empty()
-                || !unless.is_empty(),
-            sieve: command.iter().fold(Sieve::new(traits), |all, one| all.with_pattern(one)),
-            command,
-            unless,
-            sets,
-            reads,
-            writes,
-        })
+        };
+        for (key, list) in [("command", &rule.command), ("unless", &rule.unless)] {
+            patterns(list).find_map(Pattern::problem).map_or(Ok(()), |it| Err(error(key, it)))?;
+        }
+        if is_allow && rule.only_refuses() {
+            let problem = "sets, reads, writes and detects are for rules that ask or deny";
+            return Err(error("behavior", problem));
+        }
+        Ok(rule)
     }
 
-    pub fn applies_to(&self, tool: &str) -> bool {
-        self.tool.as_deref().is_none_or(|glob| glob_matches(glob, tool))
+    fn only_refuses(&self) -> bool {
+        self.detects.is_some() || self.sets.len() + self.reads.len() + self.writes.len() > 0
     }
 
-    pub fn has_content(&self) -> bool {
-        self.content.is_some()
+    /// Whether it has a condition that only an act can meet.
+    pub fn needs_act(&self) -> bool {
+        self.only_refuses() || self.path.is_some() || self.command.len() + self.unless.len() > 0
     }
 
-    /// Where `content` matches the whole text. A rule without one matches all of it.
-    pub fn find_content(&self, source: &str) -> Option<Span> {
-        self.content.as_ref().map_or(Some([0, source.len()]), |regex| regex.find(source))
+    pub fn applies_to(&self, tool: &str, sandboxed: bool) -> bool {
+        self.sandboxed != Some(!sandboxed)
+            && self.tool.as_ref().is_none_or(|it| glob_matches(it, tool))
     }
 
-    /// A quick test that no match fails.
-    pub fn may_match(&self, subject: &Subject) -> bool {
-        self.sieve.passes(&subject.sieve)
-    }
-
-    /// The words to mark, if this rule that asks or denies matches.
-    pub fn refuses(&self, subject: &Subject, content_matches_source: bool) -> Option<Span> {
-        let Self { command, unless, sets, reads, writes, detects, .. } = self;
-        let act = subject.act;
-        let any = |globs: &[Text], text: &str| globs.iter().any(|glob| glob_matches(glob, text));
+    /// If this rule that asks or denies matches: the words to mark.
+    /// `content_matches` says whether its `content` matches the call's whole text.
+    pub fn refuses(&self, examined: &ExaminedAct, content_matches: bool) -> Option<Marked> {
+        let Self { command, unless, sets, reads, writes, .. } = self;
+        let (act, places) = (examined.act, examined.setting.places);
         let find_path = |uses: fn(Access) -> bool, test: &dyn Fn(&str) -> bool| {
-            let is_named = |path: &&PathUse| {
-                path.places.iter().any(|place| subject.places.any_spelling(place, test))
-            };
+            let is_named =
+                |path: &&PathUse| path.places.iter().any(|it| places.any_spelling(it, test));
             act.paths.iter().filter(|path| uses(path.access)).find(is_named).map(|path| path.span)
         };
-        let mut span = act.span;
-        if !sets.is_empty() {
-            act.sets.filter(|name| any(sets, name))?;
+        let (mut span, mut reason) = (act.span, None);
+        if let Some(wanted) = self.detects {
+            (_, span, reason) = *examined.facts.iter().find(|(fact, ..)| *fact == wanted)?;
         }
-        if let Some(wanted) = detects {
-            span = subject.facts.iter().find(|(fact, _)| fact == wanted)?.1;
+        if !sets.is_empty() {
+            act.sets.filter(|name| sets.iter().any(|glob| glob_matches(glob, name)))?;
         }
         if !command.is_empty() {
-            span = each_pattern(command).find_map(|pattern| pattern.refuses(act))?;
+            span = patterns(command).find_map(|pattern| pattern.refuses(act))?;
         }
         if !reads.is_empty() {
-            span = find_path(
-                |access| matches!(access, Access::Read | Access::Tree | Access::Run),
-                &|path| any(reads, path),
-            )?;
+            span = find_path(|it| it.reads() || it == Access::Run, &|path| covers(reads, path))?;
         }
         if !writes.is_empty() {
-            span = find_path(Access::changes, &|path| any(writes, path))?;
+            span = find_path(Access::changes, &|path| covers(writes, path))?;
         }
         if let Some(regex) = &self.path {
             span = find_path(|_| true, &|path| regex.is_match(path))?;
         }
-        if let Some(regex) = self.content.as_ref().filter(|_| !content_matches_source) {
-            let folder =
-                act.argv.first()?.known().map_or(0, |name| name.len() - base_name(name).len());
-            (regex.is_match(subject.text())
-                || (folder > 0 && regex.is_match(subject.text().get(folder..)?)))
-            .then_some(())?;
+        if let Some(regex) = self.content.as_ref().filter(|_| !content_matches) {
+            let folder = act.argv.first()?.known().map_or(0, |it| it.len() - base_name(it).len());
+            let without_folder = examined.text().get(folder..).filter(|_| folder > 0);
+            [examined.text()].into_iter().chain(without_folder).find(|it| regex.is_match(it))?;
         }
-        (!each_pattern(unless).any(|pattern| pattern.allows(act).is_some())).then_some(span)
+        patterns(unless).all(|pattern| pattern.allows(act).is_none()).then_some((span, reason))
     }
 
     /// If this allow rule covers the act: how many of its words the rule names.
-    pub fn allows(&self, subject: &Subject, is_command: bool) -> Option<usize> {
-        let Self { command, unless, .. } = self;
-        let act = subject.act;
-        let mut named = 0;
-        if is_command
-            && (self.content.is_some() || !command.is_empty())
-            && (act.argv.is_empty() || act.reading.is_altered)
-        {
+    pub fn allows(&self, examined: &ExaminedAct) -> Option<usize> {
+        let (act, setting) = (examined.act, examined.setting);
+        let names_words =
+            setting.is_command && (self.content.is_some() || !self.command.is_empty());
+        if names_words && (act.argv.is_empty() || act.reading.is_altered) {
             return None;
         }
-        if !command.is_empty() {
-            let last = each_pattern(command).find_map(|pattern| pattern.allows(act))?;
+        let mut named = 0;
+        if !self.command.is_empty() {
+            let last = patterns(&self.command).find_map(|pattern| pattern.allows(act))?;
             named = act.argv.iter().position(|word| word == last)? + 1;
         }
-        match &self.content {
-            Some(regex) if is_command => {
-                let end = regex.match_start(subject.text())?;
-                let starts = act.argv.iter().scan(0, |at, word| {
-                    Some(std::mem::replace(at, *at + subject.shown(word).len() + 1))
-                });
-                named = named.max(starts.take_while(|start| *start < end).count());
-            }
-            Some(regex) => regex.match_start(subject.source).map(drop)?,
-            None => {}
+        if let Some(regex) = &self.content {
+            let text = if setting.is_command { examined.text() } else { setting.source };
+            let mut left = regex.match_start(text)?;
+            let is_reached = |word: &&_| {
+                let rest = left.saturating_sub(examined.shown(word).len() + 1);
+                std::mem::replace(&mut left, rest) > 0
+            };
+            named = named.max(act.argv.iter().take_while(is_reached).count());
         }
         if let Some(regex) = &self.path {
             let is_named = |place: &String| {
-                subject.places.is_pinned(place)
-                    && subject.places.any_spelling(place, &|path| regex.is_match(path))
+                Places::has_known_folder(place)
+                    && setting.places.any_spelling(place, &|it| regex.is_match(it))
             };
             let only_touches_paths =
-                named > 0 || !is_command || !act.reading.effects.exceeds(Effects::WRITE);
-            (only_touches_paths
-                && !act.paths.is_empty()
-                && act.paths.iter().flat_map(|path| &path.places).all(is_named))
-            .then_some(())?;
+                named > 0 || !setting.is_command || !act.reading.effects.exceeds(Effects::WRITE);
+            let mut places = act.paths.iter().flat_map(|path| &path.places);
+            (only_touches_paths && !act.paths.is_empty() && places.all(is_named)).then_some(())?;
         }
-        (!each_pattern(unless).any(|pattern| pattern.refuses(act).is_some())).then_some(named)
+        patterns(&self.unless).all(|pattern| pattern.refuses(act).is_none()).then_some(named)
     }
 
-    pub fn finding(&self, verdict: Verdict, span: Span) -> Finding {
-        let message = self.message.as_deref().unwrap_or(match verdict {
-            Verdict::Allow => "is allowed by a rule of the policy",
-            Verdict::Ask => "needs approval under a rule of the policy",
-            Verdict::Deny => "is denied by a rule of the policy",
-        });
-        let fallback = (verdict == Verdict::Deny)
-            .then_some("do the task another way, or ask the user to run it");
-        let instead = self.instead.as_deref().or(fallback).map(str::to_owned);
-        Finding {
-            rule: self.id.as_ref().to_owned(),
-            verdict,
-            message: message.to_owned(),
-            span,
-            instead,
-        }
+    pub fn finding(&self, verdict: Verdict, (span, reason): Marked) -> Finding {
+        let message = match (self.message.as_deref(), verdict) {
+            (Some(message), _) => message,
+            (None, Verdict::Allow) => "allowed by a rule of the policy",
+            (None, Verdict::Ask) => "needs approval under a rule of the policy",
+            (None, Verdict::Deny) => "denied by a rule of the policy",
+        };
+        let reason = reason.filter(|_| self.source == Source::BuiltIn);
+        let message = reason.map_or(message.to_owned(), |reason| format!("{message}: {reason}"));
+        let fallback = "do the task another way, or ask the user to run it";
+        let instead = self.instead.as_deref().or((verdict == Verdict::Deny).then_some(fallback));
+        let finding = self.source.finding(&self.id, verdict, message, span);
+        Finding { instead: instead.map(str::to_owned), ..finding }
     }
 }
 
-fn each_pattern(patterns: &[Text]) -> impl Iterator<Item = Pattern<'_>> {
-    patterns.iter().map(|pattern| Pattern(pattern))
+fn patterns(texts: &[Text]) -> impl Iterator<Item = Pattern<'_>> {
+    texts.iter().map(|text| Pattern::parse(text))
+}
+
+fn covers(globs: &[Text], path: &str) -> bool {
+    globs.iter().any(|glob| match folder_name(glob) {
+        Some(folder) => {
+            !path.starts_with(['/', '~']) && path.split('/').any(|name| glob_matches(folder, name))
+        }
+        None => glob_matches(glob, path),
+    })
 }

@@ -4,7 +4,6 @@ use super::places::Places;
 use crate::Grant;
 use crate::effects::Effects;
 use crate::flow::Act;
-use crate::programs::Access;
 
 /// A list names this many things, and then says "and more".
 const MAX_NAMED: usize = 3;
@@ -36,12 +35,10 @@ impl Summary {
         }
         self.has_doubt |= act.reading.doubt.is_some() && act.reading.does.is_some();
         let is_named = |span| act.argv.first().is_none_or(|name| name.span != span);
-        for path in act.paths.iter().filter(|path| {
-            matches!(path.access, Access::Write | Access::Delete) && is_named(path.span)
-        }) {
+        for path in act.paths.iter().filter(|it| it.access.surely_changes() && is_named(it.span)) {
             match path.places.last() {
                 _ if self.changed.len() > MAX_NAMED => break,
-                Some(place) if places.is_pinned(place) => {
+                Some(place) if Places::has_known_folder(place) => {
                     add(&mut self.changed, &one_line(&places.shorten(place)))
                 }
                 _ => add(&mut self.changed, "paths known only at run time"),
@@ -64,32 +61,23 @@ impl Summary {
         if !self.changed.is_empty() {
             line += &format!(" Changes {}.", listed(&self.changed));
         }
-        if effects.has(Effects::INSTALLS) {
-            line += " Its install scripts run.";
-        }
-        if self.has_doubt && !is_unreadable {
-            line += " It may also run code that can't be read.";
-        }
-        if effects.has(Effects::EXECUTE) && effects.has(Effects::NETWORK) {
-            line += " The code that it runs shares the network.";
-        }
-        match grant {
-            Some(grant) if grant.unsandboxed => {
-                line += " It runs outside the sandbox, with all your access."
-            }
-            Some(grant) => {
-                line += if grant.write {
-                    " Sandbox: workspace writable, "
-                } else {
-                    " Sandbox: workspace read-only, "
-                };
-                match grant.hosts.as_slice() {
-                    [] => line += "no network.",
-                    [only] if only == "*" => line += "any public host reachable.",
-                    hosts => line += &format!("{} reachable.", listed(hosts)),
-                }
-            }
-            None => {}
+        let shares_network = effects.has(Effects::EXECUTE) && effects.has(Effects::NETWORK);
+        let unsandboxed = grant.is_some_and(|grant| grant.unsandboxed);
+        let notes = [
+            (effects.has(Effects::INSTALLS), " Its install scripts run."),
+            (self.has_doubt && !is_unreadable, " It may also run code that can't be read."),
+            (shares_network, " The code that it runs shares the network."),
+            (unsandboxed, " It runs outside the sandbox, with all your access."),
+        ];
+        line.extend(notes.iter().filter(|(holds, _)| *holds).map(|(_, note)| *note));
+        if let Some(Grant { write, hosts, unsandboxed: false }) = grant {
+            let network = match hosts.as_slice() {
+                [] => "no network".to_owned(),
+                [only] if only == "*" => "any public host reachable".to_owned(),
+                hosts => format!("{} reachable", listed(hosts)),
+            };
+            let access = if *write { "writable" } else { "read-only" };
+            line += &format!(" Sandbox: workspace {access}, {network}.");
         }
         line
     }
@@ -103,10 +91,8 @@ fn add(list: &mut Vec<String>, item: &str) {
 
 fn listed(items: &[String]) -> String {
     match items.split_last() {
-        _ if items.len() > MAX_NAMED => {
-            format!("{} and more", items.get(..MAX_NAMED).unwrap_or_default().join(", "))
-        }
         Some((last, [])) => last.clone(),
+        Some((_, others)) if others.len() == MAX_NAMED => format!("{} and more", others.join(", ")),
         Some((last, others)) => format!("{} and {last}", others.join(", ")),
         None => String::new(),
     }

@@ -1,6 +1,6 @@
 //! The backslash escapes of `$'…'`, which `printf` formats share.
 
-use crate::text::ANY;
+use crate::text::{self, ANY};
 
 /// Decodes the escapes in `text`. A NUL ends the text, as it does in bash.
 pub fn decode_escapes(text: &str) -> String {
@@ -12,8 +12,8 @@ pub fn decode_escapes(text: &str) -> String {
     }
     bytes.extend(rest.bytes());
     let before_nul = bytes.split(|byte| *byte == 0).next().unwrap_or_default();
-    String::from_utf8_lossy(before_nul)
-        .replace(char::REPLACEMENT_CHARACTER, ANY.encode_utf8(&mut [0; 4]))
+    let decoded = String::from_utf8_lossy(before_nul);
+    text::from_outside(&decoded).replace(char::REPLACEMENT_CHARACTER, text::ANY_TEXT)
 }
 
 /// Decodes the escape that `escape` starts with, and returns what follows it.

@@ -3,11 +3,11 @@
 use std::cell::OnceCell;
 use std::rc::Rc;
 
-use crate::Span;
+use crate::text::Span;
 
 #[derive(Debug)]
 pub enum Node {
-    Simple(Simple),
+    Simple(Box<Simple>),
     /// `[[ … ]]`
     Test(Vec<Word>, Span),
     /// `(( … ))`
@@ -15,14 +15,14 @@ pub enum Node {
     /// The lines of a script. An error in one abandons the rest of that line only.
     Lines(Vec<Node>),
     Sequence(Vec<Node>),
-    /// `a && b || c`
-    Chain(Box<Node>, Vec<(Link, Node)>),
+    /// `a && b || c`. The first link means nothing.
+    Chain(Vec<(Link, Node)>),
     Pipeline(Vec<Node>),
     Background(Box<Node>),
     Subshell(Box<Node>),
     Not(Box<Node>),
     /// Conditions with their bodies, and the `else` body.
-    If(Vec<(Node, Node)>, Option<Box<Node>>),
+    If(Vec<(Node, Node)>, Box<Node>),
     /// `while` or `until`: the condition and the body.
     While(Box<Node>, Box<Node>),
     For(Loop, Box<Node>),
@@ -38,19 +38,17 @@ impl Default for Node {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Link {
+    #[default]
     And,
     Or,
 }
 
 #[derive(Debug)]
 pub enum Loop {
-    /// Without words, it loops over the arguments.
-    Each {
-        name: Word,
-        words: Option<Vec<Word>>,
-    },
+    /// The variable's name and the words. Without words, it loops over the arguments.
+    Each(Word, Option<Vec<Word>>),
     Arithmetic(Word),
 }
 
@@ -69,16 +67,18 @@ pub struct Assignment {
     pub name: String,
     pub subscript: Option<Word>,
     pub append: bool,
-    pub value: Assigned,
+    pub value: AssignedValue,
     pub span: Span,
 }
 
 #[derive(Debug)]
-pub enum Assigned {
+pub enum AssignedValue {
     Scalar(Word),
-    /// Each element with its subscript, if it has one.
-    Array(Vec<(Option<Word>, Word)>),
+    Array(Vec<Element>),
 }
+
+/// A subscript, if there is one, and a value.
+pub type Element = (Option<Word>, Word);
 
 #[derive(Debug)]
 pub struct Redirect {
@@ -146,11 +146,10 @@ pub enum Operator {
     Length,
     /// `${!x[@]}` and `${!prefix*}`
     Names,
-    /// `${x:-word}`; with `assigns`, `${x:=word}`
-    Default {
-        word: Word,
-        assigns: bool,
-    },
+    /// `${x:-word}`
+    Default(Word),
+    /// `${x:=word}`
+    Assign(Word),
     /// `${x:+word}`
     Alternative(Word),
     /// `${x:?word}`
@@ -167,6 +166,17 @@ pub enum Operator {
     Slice(Word),
     /// `${!x}` and `${x@P}`, which evaluate the value as code.
     Evaluate(Word),
+}
+
+impl Part {
+    pub fn text(&self) -> Option<&str> {
+        if let Self::Bare(text) | Self::Quoted(text) = self { Some(text) } else { None }
+    }
+
+    pub fn parameter(&self) -> Option<&Parameter> {
+        let Self::Expansion { expansion, .. } = self else { return None };
+        if let Expansion::Parameter(parameter) = &**expansion { Some(parameter) } else { None }
+    }
 }
 
 impl Word {

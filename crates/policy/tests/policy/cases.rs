@@ -38,6 +38,7 @@ fn every_case_gets_its_result() {
             "write" => &[(Auto, false, &[Deny]), (Workspace, true, &[Allow])],
             "network" => &[(Auto, false, &[Ask]), (Plan, false, &[Deny])],
             "ask" => &[(Workspace, false, &[Ask]), (Yolo, false, &[Allow])],
+            "stopped" => &[(Workspace, true, &[Ask, Deny])],
             "deny" => &[(Yolo, false, &[Deny])],
             "not-denied" => &[(Yolo, false, &[Allow])],
             "unreadable" => &[(Yolo, false, &[Ask])],

@@ -1,14 +1,16 @@
-//! The policy crate's tests, as one binary. The data-driven cases are in `/tests/cases`.
+//! The policy crate's tests, as one binary. The data-driven cases are in `/tests/cases`,
+//! and in the TOML files beside this folder.
 
 mod cases;
 mod config;
 mod decisions;
 mod large;
 mod limits;
-mod links;
 mod modes;
 mod properties;
 mod rules;
+mod scenarios;
+mod shared;
 mod specs;
 
 use shellvet_policy::{Call, Config, Context, Decision, Mode, Policy, Verdict};

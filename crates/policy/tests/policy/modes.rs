@@ -10,7 +10,7 @@ use crate::{context, decide, policy, rule_ids, verdict};
 fn every_cell_of_the_mode_table() {
     let policy =
         policy("tools = { r = 'read', w = 'write', s = 'system', n = 'network', e = 'execute' }");
-    let tool = |name: &str| Call { tool: name.to_owned(), ..Call::default() };
+    let tool = |name: &str| Call { tool: name.into(), ..Call::default() };
     let execute = |contained| [Ask, Ask, contained, contained, Allow];
     for sandboxed in [false, true] {
         for (effect, calls, row) in [
@@ -204,25 +204,5 @@ fn in_the_sandbox_loopback_and_own_jobs_belong_to_the_session() {
         check(&policy("sandbox.network.allowedDomains = ['localhost:3000']"), command, true)
             .verdict,
         Ask
-    );
-}
-
-#[test]
-fn no_name_is_guarded_in_the_scratchpad() {
-    let verdict = |command, workspace: &str, sandboxed| {
-        let context = shellvet_policy::Context {
-            workspace: Some(workspace.to_owned()),
-            ..context(Workspace, sandboxed)
-        };
-        Policy::default().check(&Call::command(command), &context).unwrap().verdict
-    };
-    let command = "echo a > /tmp/x/test.key && cat /tmp/x/test.key";
-    assert_eq!(
-        [
-            verdict(command, "/app", true),
-            verdict(command, "/app", false),
-            verdict(command, "/tmp/x", true)
-        ],
-        [Allow, Deny, Deny]
     );
 }

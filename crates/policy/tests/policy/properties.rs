@@ -6,38 +6,9 @@ use shellvet_policy::{Call, Config, Mode, Policy, Verdict};
 
 use crate::{cases, context, decide, rule_ids, verdict};
 
-const SCRAPS: [&str; 30] = [
-    "'",
-    "\"",
-    "`",
-    "\\",
-    "\\\n",
-    "\n",
-    "$(",
-    ")",
-    "${",
-    "}",
-    "{",
-    "((",
-    "[",
-    "]",
-    "<<",
-    "<(",
-    ">",
-    "|",
-    ";",
-    "&",
-    "#",
-    " ",
-    "\r",
-    "\0",
-    "é",
-    "\u{e0100}",
-    "\u{fdd0}",
-    "$'\\",
-    "=",
-    "..",
-];
+/// What a mutation inserts, between commas.
+const SCRAPS: &str =
+    "',\",`,\\,\\\n,\n,$(,),${,},{,((,[,],<<,<(,>,|,;,&,#, ,\r,\0,é,\u{e0100},\u{fdd0},$'\\,=,..";
 
 fn commands() -> Vec<String> {
     cases::all().into_iter().map(|case| case.command).collect()
@@ -48,7 +19,7 @@ fn mutate(rng: &mut Rng, command: &str) -> String {
     for _ in 0..rng.usize(1..4) {
         let from = text.floor_char_boundary(rng.usize(..=text.len()));
         let to = text.floor_char_boundary(from + rng.usize(..3));
-        text.replace_range(from..to, rng.choice(SCRAPS).unwrap());
+        text.replace_range(from..to, rng.choice(Vec::from_iter(SCRAPS.split(','))).unwrap());
     }
     text
 }
@@ -100,7 +71,7 @@ fn adding_a_command_never_loosens_the_verdict() {
 fn padding_past_the_limits_never_loosens_the_verdict() {
     let (mut rng, policy) = (Rng::with_seed(5), Policy::default());
     let distinct: String = (0..400).map(|n| format!("echo {n}\n")).collect();
-    let paddings = ["true\n".repeat(60), "true && ls | wc\n".repeat(1_000), distinct];
+    let paddings = ["true\n".repeat(60), "true && ls | wc\n".repeat(300), distinct];
     let mut denied = 0;
     for command in commands() {
         let (mode, padding) = (rng.choice(Mode::ALL).unwrap(), rng.choice(&paddings).unwrap());

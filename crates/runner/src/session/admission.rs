@@ -173,7 +173,7 @@ impl Session {
     fn record(&self, decided: &Admitted, call: &Call, preview: bool) -> Result<(), Failure> {
         let decision = &decided.decision;
         let event = AuditEvent::Decision {
-            tool: call.tool.clone(),
+            tool: call.tool.to_string(),
             subject: subject(call),
             mode: decided.context.mode.unwrap_or_default(),
             verdict: decision.verdict,

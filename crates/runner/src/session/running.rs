@@ -11,7 +11,7 @@ use shellvet_host::protocol::exit::{CANCELLED, KILLED, TIMED_OUT};
 use shellvet_host::protocol::{
     AuditEvent, Event, Failure, Recorded, RunParams, RunResult, Status, Violation,
 };
-use shellvet_policy::RUN_COMMAND;
+use shellvet_policy::Tool;
 use shellvet_sandbox::{self as sandbox, Cause, Ending, Process};
 use tokio::sync::mpsc::{self, UnboundedSender};
 use tokio::sync::watch;
@@ -44,7 +44,7 @@ impl Running {
         let shared = &self.session.0;
         let inline = shared.site.config.limits.inline_output.get() as usize;
         // A file tool bounds its own output.
-        let inline = if params.call.tool == RUN_COMMAND { inline } else { usize::MAX };
+        let inline = if params.call.tool == Tool::RunCommand { inline } else { usize::MAX };
         let (earlier, lasts) =
             (shared.saved_outputs.clone(), shared.is_warm.load(Ordering::Relaxed));
         let saving =
@@ -66,7 +66,7 @@ impl Running {
         let produced = self.produced(params);
         let Ended { status, exit_code, recorded } = self.drive(params, client, &produced).await?;
         let [stdout, mut stderr] = produced.outputs.each_ref().map(|capture| lock(capture).take());
-        let is_file_tool = params.call.tool != RUN_COMMAND;
+        let is_file_tool = params.call.tool != Tool::RunCommand;
         let file = (is_file_tool && exit_code == 0)
             .then(|| serde_json::from_str(&std::mem::take(&mut stderr.text)).ok());
         Ok(RunResult {
@@ -94,7 +94,8 @@ impl Running {
         let pump = Pump {
             client,
             produced,
-            streamed: (params.stream && params.call.tool == RUN_COMMAND).then_some(params.encoding),
+            streamed: (params.stream && params.call.tool == Tool::RunCommand)
+                .then_some(params.encoding),
             limit: u64::from(session.0.site.config.limits.output_mb.get()) << 20,
             overflow: Cancel::default(),
             ended: Cancel::default(),

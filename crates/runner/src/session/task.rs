@@ -7,7 +7,7 @@ use std::os::fd::{AsFd, OwnedFd};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use rustix::fs::{FileType, fstat};
 use shellvet_host::protocol::{Encoding, Failure, FailureCode, RunParams};
-use shellvet_policy::RUN_COMMAND;
+use shellvet_policy::Tool;
 use shellvet_policy::paths::expand_home;
 use shellvet_sandbox::{FileTool, Task, in_memory};
 
@@ -25,7 +25,7 @@ pub fn validate(params: &RunParams, preview: bool) -> Result<(), Failure> {
     };
     if params.env.iter().any(is_bad) {
         Err(bad("env has a name or value that no variable can have"))
-    } else if call.run_in_background && (preview || call.tool != RUN_COMMAND) {
+    } else if call.run_in_background && (preview || call.tool != Tool::RunCommand) {
         Err(bad("only a command that isn't a preview can run in the background"))
     } else if call.dangerously_disable_sandbox && preview {
         Err(bad("a call that leaves the sandbox has no preview"))
@@ -43,8 +43,8 @@ pub fn task(params: &RunParams, home: &str, usual_length: u64) -> Result<Task, F
     let needed = |field: &Option<String>, name: &str| {
         field.clone().ok_or_else(|| bad(format!("{} needs `{name}`", call.tool)))
     };
-    let tool = match &*call.tool {
-        RUN_COMMAND => {
+    let tool = match &call.tool {
+        Tool::RunCommand => {
             let command = needed(&call.command, "command")?;
             return if command.contains('\0') {
                 Err(bad("the command holds a NUL"))
@@ -52,18 +52,18 @@ pub fn task(params: &RunParams, home: &str, usual_length: u64) -> Result<Task, F
                 Ok(Task::Shell(command))
             };
         }
-        "readFile" => FileTool::Read {
+        Tool::ReadFile => FileTool::Read {
             offset: call.offset.unwrap_or(0),
             length: call.length.unwrap_or(usual_length).min(MAX_READ_BYTES),
             encoding: params.encoding,
         },
-        "writeFile" => needed(&call.content, "content").map(|_| FileTool::Write)?,
-        "editFile" => FileTool::Edit {
+        Tool::WriteFile => needed(&call.content, "content").map(|_| FileTool::Write)?,
+        Tool::EditFile => FileTool::Edit {
             search: needed(&call.search.clone().filter(|search| !search.is_empty()), "search")?,
             replace: needed(&call.replace, "replace")?,
             all: call.replace_all,
         },
-        "listDirectory" => FileTool::List,
+        Tool::ListDirectory => FileTool::List,
         other => return Err(bad(format!("the runner has no tool {other:?}"))),
     };
     let path = match needed(&call.path, "path") {
@@ -85,7 +85,7 @@ fn decode(text: &str, encoding: Encoding) -> Result<Vec<u8>, Failure> {
 
 pub fn input(params: &RunParams, client: &Client) -> Result<OwnedFd, Failure> {
     let is_folder = |fd| fstat(fd).is_ok_and(|stat| FileType::from_raw_mode(stat.st_mode).is_dir());
-    let is_write = params.call.tool == "writeFile";
+    let is_write = params.call.tool == Tool::WriteFile;
     match if is_write { &params.call.content } else { &params.stdin } {
         Some(text) => in_memory(&decode(text, params.encoding)?).map(Into::into),
         // A folder's descriptor would be a way out of the sandbox.

@@ -1,13 +1,11 @@
 //! What the flags and operands that were found add up to.
 
-use crate::Span;
-use crate::config::Fact;
+use super::parser::{MAY_BE_FLAG, MAY_SHIFT, Parser, is_file_name};
 use crate::effects::Effects;
+use crate::fact::Fact;
 use crate::programs::reading::{Flag, Run};
 use crate::programs::spec::{OptionSpec, Role, Roles};
-use crate::text::{self, Arg, HOST};
-
-use super::{MAY_BE_FLAG, MAY_SHIFT, Parser, is_file_name};
+use crate::text::{self, Arg, Count, HOST, Span};
 
 impl<'p, 'a> Parser<'p, 'a> {
     /// Whether `value` passes the option's conditions. One that only might is a doubt.
@@ -26,14 +24,9 @@ impl<'p, 'a> Parser<'p, 'a> {
                 |globs: &str| globs.split_whitespace().any(|glob| may_overlap(glob, &unset));
             let is_chosen = text::has_untrusted_hole(&unset)
                 && option.only_if.as_deref().is_some_and(may_match);
-            if is_chosen
-                || value.count == text::Count::Split
-                || (!unset.is_empty() && passes(&unset))
-            {
-                self.binder.reading.doubt(
-                    value.span,
-                    "is known only at run time, and may make it write or run a program",
-                );
+            if is_chosen || value.count == Count::Split || (!unset.is_empty() && passes(&unset)) {
+                let message = "is known only at run time, and may make it write or run a program";
+                self.binder.reading.doubt(value.span, message);
             }
         }
         applies
@@ -51,56 +44,48 @@ impl<'p, 'a> Parser<'p, 'a> {
         }
         reading.effects |= adds;
         reading.writes_unnamed |= adds.has(Effects::WRITE);
-        self.applied.retain(|earlier| !std::ptr::eq(*earlier, option));
-        self.applied.push(option);
+        self.seen.applied.retain(|earlier| !std::ptr::eq(*earlier, option));
+        self.seen.applied.push(option);
     }
 
-    /// Whether one of `names` is among the flags so far. No flag is held against a list twice.
-    pub(super) fn has_any(&mut self, names: &'p str) -> bool {
+    /// Whether one of `names` is among the flags so far.
+    pub(super) fn has_any(&self, names: &str) -> bool {
         let flags = &self.binder.reading.flags;
-        let earlier = self.looked_for.iter().position(|(list, _)| *list == names);
-        let start = earlier.map_or(0, |at| self.looked_for.swap_remove(at).1);
         let is_named = |flag: &Flag| names.split_ascii_whitespace().any(|name| name == flag.name);
-        let found = flags.iter().skip(start).position(is_named);
-        self.looked_for.push((names, found.map_or(flags.len(), |at| start + at)));
-        found.is_some()
+        self.budget.spend(0, flags.len() * names.len() * 8) && flags.iter().any(is_named)
     }
 
     pub(super) fn finish(&mut self) {
-        for (option, value, span) in std::mem::take(&mut self.waiting) {
+        for (option, value, span) in std::mem::take(&mut self.seen.waiting) {
             if option.with.as_deref().is_some_and(|flags| self.has_any(flags)) {
                 self.apply(option, span);
-                option
-                    .value
-                    .zip(value)
-                    .into_iter()
-                    .for_each(|(role, value)| self.binder.bind(role, &value, &[]));
+                if let Some((role, value)) = option.value.zip(value) {
+                    self.binder.bind(role, &value, &[]);
+                }
             }
         }
-        let insteads =
-            self.applied.iter().filter_map(|option| option.instead).reduce(|all, one| all | one);
-        let own = match (self.unknown_subcommand, self.operands.is_empty()) {
+        let insteads = self.seen.applied.iter().filter_map(|option| option.instead);
+        let insteads = insteads.reduce(|all, one| all | one);
+        let own = match (self.seen.unknown_subcommand, self.seen.operands.is_empty()) {
             (true, _) => self.spec.otherwise,
             (_, true) => insteads.or(self.spec.bare).or(self.spec.effect),
             _ => insteads.or(self.spec.effect),
         };
+        let has_subcommands = self.spec.subcommands().next().is_some();
         let reading = &mut self.binder.reading;
         let mut own = own.unwrap_or_default();
-        if own.has(Effects::WRITE) && self.applied.iter().any(|option| option.outside) {
+        if own.has(Effects::WRITE) && self.seen.applied.iter().any(|option| option.outside) {
             own = own.without(Effects::WRITE) | Effects::SYSTEM;
         }
         reading.effects |= own;
+        reading.is_restrained = insteads.is_some()
+            || (self.seen.operands.is_empty() && (self.spec.bare.is_some() || has_subcommands));
         reading.prints = &self.spec.prints;
         reading.writes_unnamed |= own.has(Effects::WRITE);
-        reading.does = self
-            .applied
-            .iter()
-            .rev()
-            .find_map(|option| option.does.as_deref())
-            .or(reading.does)
-            .filter(|_| !self.unknown_subcommand);
-        self.binder.recursive = self.applied.iter().any(|option| option.recursive);
-        self.binder.edits = self.applied.iter().any(|option| option.edits);
+        let does = self.seen.applied.iter().rev().find_map(|option| option.does.as_deref());
+        reading.does = does.or(reading.does).filter(|_| !self.seen.unknown_subcommand);
+        reading.is_recursive = self.seen.applied.iter().any(|option| option.recursive);
+        self.binder.edits = self.seen.applied.iter().any(|option| option.edits);
 
         let mut lists: Vec<&Roles> = self.role_lists().collect();
         lists.sort_by_key(|roles| roles.all().as_ptr());
@@ -108,10 +93,10 @@ impl<'p, 'a> Parser<'p, 'a> {
         let none = Roles::default();
         let mut shifts = Vec::new();
         for roles in lists.iter().copied().chain(lists.is_empty().then_some(&none)) {
-            self.binder.bind_operands(roles, &self.operands);
-            let many = self.operands.iter().enumerate().find(|(_, (arg, _))| arg.is_many());
+            self.binder.bind_operands(roles, &self.seen.operands);
+            let many = self.seen.operands.iter().enumerate().find(|(_, (arg, _))| arg.is_many());
             shifts.extend(many.map(|(at, (arg, _))| (arg.span, roles.after(at))));
-            shifts.extend(self.spilling_value.map(|span| (span, roles.all())));
+            shifts.extend(self.seen.spilling_value.map(|span| (span, roles.all())));
         }
         let stdin = if self.binder.script_is_stdin {
             self.spec.stdin.or(Some(Role::Code))
@@ -128,32 +113,28 @@ impl<'p, 'a> Parser<'p, 'a> {
     }
 
     /// A word known only at run time is harmless only if no value of it could add an effect.
-    pub(super) fn judge_run_time_words(&mut self, shifts: &[(Span, &[Role])]) {
-        let reading = &mut self.binder.reading;
-        let exceeds =
-            |roles: &[Role], effects| roles.iter().any(|role| role.worst().exceeds(effects));
-        let mut options = self.tables.iter().flat_map(|table| &table.options);
+    fn judge_run_time_words(&mut self, shifts: &[(Span, &[Role])]) {
+        let effects = self.binder.reading.effects;
+        let exceeds = |roles: &[Role], effects| roles.iter().any(|it| it.worst().exceeds(effects));
         // A flag can also undo a harmless mode, or take the word after it and so shift the operands.
-        reading.is_inert = !options.any(|option| option.worst().exceeds(reading.effects))
-            && !self.spec.effect.is_some_and(|effect| effect.exceeds(reading.effects))
-            && !exceeds(self.spec.args.as_ref().map_or(&[], Roles::all), reading.effects);
-        let mut options = self.tables.iter().flat_map(|table| &table.options);
-        match self.hidden_flag {
-            Some(arg) if !reading.is_inert => reading.doubt(arg.span, MAY_BE_FLAG),
-            Some(arg)
-                if options.any(|option| {
-                    option.value.is_some_and(|role| role.worst().has(Effects::WRITE))
-                }) =>
-            {
-                reading.may_also_write =
-                    Some(if is_file_name(arg) { text::STAR } else { text::ANY });
+        let is_inert = !self.options().any(|option| option.worst().exceeds(effects))
+            && !self.spec.effect.is_some_and(|effect| effect.exceeds(effects))
+            && !exceeds(self.spec.args.as_ref().map_or(&[], Roles::all), effects);
+        let writes =
+            |it: &OptionSpec| it.value.is_some_and(|role| role.worst().has(Effects::WRITE));
+        match self.seen.hidden_flag {
+            Some(arg) if !is_inert => self.binder.reading.doubt(arg.span, MAY_BE_FLAG),
+            Some(arg) if self.options().any(writes) => {
+                let hole = if is_file_name(arg) { text::STAR } else { text::ANY };
+                self.binder.reading.may_also_write = Some(hole);
             }
             _ => {}
         }
+        let reading = &mut self.binder.reading;
+        reading.is_inert = is_inert;
+        let may_fill_bare = self.seen.operands.is_empty() && self.spec.bare.is_some();
         for (span, roles) in shifts {
-            if exceeds(roles, reading.effects)
-                || (self.operands.is_empty() && self.spec.bare.is_some())
-            {
+            if may_fill_bare || exceeds(roles, reading.effects) {
                 reading.doubt(*span, MAY_SHIFT);
             }
         }

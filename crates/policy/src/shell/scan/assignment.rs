@@ -1,9 +1,9 @@
 //! `NAME=value`, with subscripts and arrays.
 
-use super::{Repeats, Scanner, is_metacharacter};
-use crate::shell::syntax::{Assigned, Assignment, Word};
+use super::scanner::{Scanner, is_metacharacter};
+use crate::shell::syntax::{AssignedValue, Assignment, Word};
 
-impl Scanner<'_, '_> {
+impl Scanner<'_> {
     /// The assignment that is next, if one is.
     pub(super) fn assignment(&mut self) -> Option<Assignment> {
         let start = self.at;
@@ -19,13 +19,11 @@ impl Scanner<'_, '_> {
             return None;
         }
         let value = if self.eat("(") {
-            Assigned::Array(self.elements(start))
+            AssignedValue::Array(self.elements(start))
         } else {
-            Assigned::Scalar(self.word())
+            AssignedValue::Scalar(self.word())
         };
-        let span = self.span_from(start);
-        self.reader.budget.count_nodes(2, span);
-        Some(Assignment { name, subscript, append, value, span })
+        Some(Assignment { name, subscript, append, value, span: self.span_from(start) })
     }
 
     /// A `[subscript]` before an `=`. Bash reads to the `]` whatever is in between, and only then
@@ -33,7 +31,7 @@ impl Scanner<'_, '_> {
     fn assigned_subscript(&mut self) -> Option<Word> {
         let start = self.at;
         let subscript = self.eat("[").then(|| self.subscript(start))?;
-        self.reader.bash_only_forms += 1;
+        self.is_bash_only = true;
         if !self.sees("=") && !self.sees("+=") {
             self.refuse("has a [ that may be a subscript or a glob", start);
         }
@@ -42,10 +40,9 @@ impl Scanner<'_, '_> {
 
     fn elements(&mut self, start: usize) -> Vec<(Option<Word>, Word)> {
         let mut elements = Vec::new();
-        self.reader.bash_only_forms += 1;
+        self.is_bash_only = true;
         let heredocs_pending = !self.heredocs.is_empty();
-        let mut repeats = Repeats::default();
-        while self.skip_lines().and_then(|_| self.next_turn(&mut repeats)).is_some() {
+        while self.skip_lines().is_some() {
             let subscript = self.assigned_subscript();
             if subscript.is_some() && !self.eat("=") {
                 self.eat("+=");
@@ -54,10 +51,9 @@ impl Scanner<'_, '_> {
             if word.parts.is_empty() && subscript.is_none() {
                 break;
             }
-            self.reader.budget.count_nodes(usize::from(subscript.is_some()), word.span);
             elements.push((subscript, word));
         }
-        self.expect(")", "a parenthesis", start);
+        self.expect(")", start);
         if heredocs_pending || !self.peek().is_none_or(is_metacharacter) {
             self.refuse("has an array that bash may read as text", start);
         }

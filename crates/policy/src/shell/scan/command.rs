@@ -1,95 +1,94 @@
 //! Operators, keywords and simple commands, to an outline.
 
-use super::{Repeats, Scanner, is_metacharacter};
-use crate::shell::outline::{Item, Outline};
-use crate::shell::syntax::{Loop, Node, Simple, Word};
-use crate::shell::{NOT_BASH, grammar};
+use std::iter;
+
+use super::scanner::{Scanner, is_metacharacter};
+use crate::budget::Counted;
+use crate::shell::grammar::{self, NOT_BASH};
+use crate::shell::outline::{ARM_END, KEYWORDS, Token};
+use crate::shell::syntax::{Link, Loop, Node, Simple, Word};
 
 /// The builtins whose `NAME=value` arguments are assignments.
 const DECLARING: [&str; 5] = ["export", "declare", "typeset", "local", "readonly"];
 
-/// The outline so far, and what is open in it.
-#[derive(Default)]
-struct Progress {
-    outline: Outline,
-    parentheses: usize,
-    cases: usize,
-}
-
-impl Scanner<'_, '_> {
+impl Scanner<'_> {
     /// Reads to the end of the text, or to the `)` of the substitution.
     pub(super) fn script(&mut self) -> Node {
         let start = self.at;
-        let mut progress = Progress::default();
-        let mut first_heredoc = None;
-        let mut repeats = Repeats::default();
-        while let Some(byte) = self
-            .skip_blanks()
-            .and_then(|_| self.next_turn_inside(&mut repeats, &mut progress.parentheses))
-        {
-            self.reader.budget.count_token(self.span_from(start));
-            let outline = &mut progress.outline;
+        let (mut outline, mut levels) = (Vec::new(), Vec::new());
+        let (mut parentheses, mut first_heredoc) = (0_usize, None);
+        while let Some(byte) = self.skip_blanks().and(self.next_turn()) {
             if !self.heredocs.is_empty() {
-                first_heredoc.get_or_insert(outline.text.len());
+                first_heredoc.get_or_insert(outline.len());
             }
-            match byte {
-                b')' if progress.parentheses == 0 && self.in_substitution => break,
-                b'\n' => {
-                    self.newline();
-                    outline.separate();
-                    outline.line_breaks.push(outline.text.len());
-                }
-                b';' if self.eat(";;&") || self.eat(";;") || self.eat(";&") => {
-                    outline.token(";;");
-                    self.case_arm(&mut progress);
-                }
-                b';' | b'&' | b'|' if !self.sees("&>") => self.operator(outline),
-                b'(' => match self.arithmetic_command() {
-                    Some(expression) => {
-                        self.conditional_command(Node::Arithmetic(expression), outline)
-                    }
-                    None => {
-                        self.at += 1;
-                        outline.token("(");
-                        progress.parentheses += 1;
-                    }
-                },
-                b')' => {
-                    self.at += 1;
-                    progress.parentheses = progress.parentheses.saturating_sub(1);
-                    outline.close(")", self.redirects());
-                }
-                _ => self.command(&mut progress),
+            if byte == b')' && parentheses == 0 && self.in_substitution {
+                break;
             }
+            let token_start = self.at;
+            let Some(token) = self.token(byte, outline.last()) else { continue };
+            self.budget.spend(2, 0);
+            match token {
+                Token::Sign(b'(') => parentheses += 1,
+                Token::Sign(b')') => parentheses = parentheses.saturating_sub(1),
+                Token::Sign(b'\n') => drop(outline.pop_if(|last| last.symbol() == b';')),
+                _ => {}
+            }
+            let mut follower = None;
+            if token.opens_compound() {
+                levels.extend(self.descend(token_start));
+            } else if token.closes_compound() {
+                levels.pop();
+                follower = Some(self.redirects()).filter(|it| !it.is_empty()).map(Token::Redirects);
+            }
+            if matches!(token, Token::CaseHead(_) | Token::Sign(ARM_END)) {
+                follower = self.case_patterns().map(Token::Patterns);
+            }
+            outline.push(token);
+            outline.extend(follower);
         }
         if let Some(heredoc) = self.heredocs.pop() {
             self.refuse("has a heredoc without a body", heredoc.start);
         }
-        // Bash 5.2 prints a substitution and reads it again, and after a heredoc may lose a `;`.
-        let after_heredoc =
-            first_heredoc.and_then(|at| progress.outline.text.get(at..)).unwrap_or_default();
-        if self.in_substitution
-            && after_heredoc
-                .split("; ")
-                .skip(1)
-                .any(|next| !["done", "fi", "}", ")"].iter().any(|closer| next.starts_with(closer)))
-        {
-            self.refuse(
-                "has more commands after a heredoc in a substitution, which bash may join",
-                start,
-            );
+        let after_heredoc = first_heredoc.and_then(|at| outline.get(at..)).unwrap_or_default();
+        if self.in_substitution && has_inner_separator(after_heredoc) {
+            let message =
+                "has more commands after a heredoc in a substitution, which bash may join";
+            self.refuse(message, start);
         }
-        grammar::arrange(progress.outline, self.span_from(start), &mut self.reader.budget)
+        grammar::arrange(outline, self.span_from(start), self.budget)
     }
 
-    fn operator(&mut self, outline: &mut Outline) {
-        let (start, follows_command) = (self.at, outline.after_command);
-        let operator =
-            ["&&", "||", "|&", "|", "&", ";"].into_iter().find(|operator| self.eat(operator));
+    /// What starts with `byte`. Some newlines and keywords leave no token.
+    fn token(&mut self, byte: u8, last: Option<&Token>) -> Option<Token> {
+        let (start, follows_command) = (self.at, last.is_some_and(Token::ends_command));
+        match byte {
+            b'\n' => {
+                self.newline();
+                let ends_line = follows_command || matches!(last, Some(Token::Sign(b';' | b'&')));
+                return ends_line.then_some(Token::Sign(byte));
+            }
+            b';' if self.eat(";;&") || self.eat(";;") || self.eat(";&") => {
+                return Some(Token::Sign(ARM_END));
+            }
+            b';' | b'&' | b'|' if !self.sees("&>") => {}
+            b'(' | b')' => {
+                let Some(expression) = self.arithmetic_command() else {
+                    self.at += 1;
+                    return Some(Token::Sign(byte));
+                };
+                return Some(self.conditional_command(Node::Arithmetic(expression)));
+            }
+            _ => return self.command(matches!(last, Some(Token::Sign(b'|')))),
+        }
+        let operator = ["&&", "||", "|&", "|", "&", ";"].into_iter().find(|sign| self.eat(sign));
         if !follows_command {
             self.refuse("has no command before this operator", start);
         }
-        outline.token(operator.filter(|operator| *operator != "|&").unwrap_or("|"));
+        Some(match operator {
+            Some("&&") => Token::Link(Link::And),
+            Some("||") => Token::Link(Link::Or),
+            _ => Token::Sign(byte),
+        })
     }
 
     /// Passes `word` if it is next and stands alone.
@@ -105,50 +104,38 @@ impl Scanner<'_, '_> {
         found
     }
 
-    fn command(&mut self, progress: &mut Progress) {
-        const KEYWORDS: [&str; 21] = [
-            "if", "then", "elif", "else", "fi", "while", "until", "do", "done", "{", "}", "!",
-            "for", "case", "esac", "function", "[[", "time", "select", "coproc", "in",
-        ];
-        let start = self.at;
-        let first = self.peek();
-        let keyword = KEYWORDS
-            .into_iter()
-            .find(|word| word.bytes().next() == first && self.eat_keyword(word));
-        let outline = &mut progress.outline;
-        match keyword {
-            Some("!") if self.sees("(") => self.refuse("has a !( that may be a pattern", start),
-            Some(opener @ ("if" | "while" | "until" | "{" | "!")) => outline.token(opener),
-            Some(middle @ ("then" | "elif" | "else" | "do")) => {
-                outline.separate();
-                outline.token(middle);
+    fn command(&mut self, is_piped: bool) -> Option<Token> {
+        let (start, first) = (self.at, self.peek());
+        let mut is_next = |word: &str| word.bytes().next() == first && self.eat_keyword(word);
+        if let Some((_, sign)) = KEYWORDS.into_iter().find(|(keyword, _)| is_next(keyword)) {
+            if sign == b'!' && self.sees("(") {
+                self.refuse("has a !( that may be a pattern", start);
             }
-            Some(closer @ ("fi" | "done" | "}" | "esac")) => {
-                progress.cases = progress.cases.saturating_sub(usize::from(closer == "esac"));
-                outline.separate();
-                outline.close(closer, self.redirects());
-            }
-            Some("for") => self.loop_head(outline, start),
-            Some("case") => self.case_head(progress, start),
+            return Some(Token::Sign(sign));
+        }
+        let others = ["for", "case", "function", "[[", "time", "select", "coproc", "in"];
+        match others.into_iter().find(|keyword| is_next(keyword)) {
+            Some("for") => return Some(Token::ForHead(self.loop_head(start))),
+            Some("case") => return Some(Token::CaseHead(self.case_head(start))),
             Some("function") => {
-                self.skip_blanks();
-                let name = self.word();
-                self.function_head(name, outline);
+                let name = self.next_word().unwrap_or_default();
+                return Some(self.function_head(name));
             }
             Some("[[") => {
                 let words = self.test_words(start);
-                self.conditional_command(Node::Test(words, self.span_from(start)), outline);
+                return Some(self.conditional_command(Node::Test(words, self.span_from(start))));
             }
-            Some("time") if !outline.text.ends_with('|') && self.time_options() => {}
+            Some("time") if !is_piped && self.time_options() => {}
+            Some("in") => self.refuse(NOT_BASH, start),
             Some("select" | "coproc") => {
                 self.refuse("uses a keyword that shellvet doesn't follow", start)
             }
-            Some("in") => self.refuse(NOT_BASH, start),
             _ => {
                 self.at = start;
-                self.simple_command(outline);
+                return Some(self.simple_command());
             }
         }
+        None
     }
 
     /// Passes the options of the `time` keyword. With others, the program of that name is meant.
@@ -158,13 +145,12 @@ impl Scanner<'_, '_> {
         self.skip_blanks().is_some_and(|next| !b"-\n;".contains(&next))
     }
 
-    fn simple_command(&mut self, outline: &mut Outline) {
+    fn simple_command(&mut self) -> Token {
         let start = self.at;
         let mut end = start;
         let mut simple = Simple::default();
         let mut declares = false;
-        let mut repeats = Repeats::default();
-        while let Some(byte) = self.skip_blanks().and_then(|_| self.next_turn(&mut repeats)) {
+        while let Some(byte) = self.skip_blanks().and(self.next_turn()) {
             if let Some(redirect) = self.redirect() {
                 simple.redirects.push(redirect);
             } else if is_metacharacter(byte) && !matches!(byte, b'<' | b'>') {
@@ -185,111 +171,82 @@ impl Scanner<'_, '_> {
         let is_one_word =
             simple.words.len() == 1 && simple.assignments.is_empty() && simple.redirects.is_empty();
         if let Some(name) = simple.words.pop_if(|_| is_one_word && self.sees("(")) {
-            return self.function_head(name, outline);
+            return self.function_head(name);
         }
         simple.span = self.origin.span(start, end);
-        self.reader.budget.count_command(simple.span);
-        if self.reader.budget.is_search() {
-            simple.words.shrink_to_fit();
-            simple.assignments.shrink_to_fit();
-            simple.declarations.shrink_to_fit();
-            simple.redirects.shrink_to_fit();
-        }
-        outline.stand_in(Item::Command(Node::Simple(simple)));
+        self.budget.count(Counted::Commands, 1, simple.span);
+        Token::Command(Node::Simple(simple.into()))
     }
 
     /// `[[ … ]]` or `(( … ))`, with any redirects after it.
-    fn conditional_command(&mut self, node: Node, outline: &mut Outline) {
-        self.reader.bash_only_forms += 1;
-        self.reader.budget.count_nodes(2, self.span_from(self.at));
-        let redirects = self.redirects();
-        let node =
-            if redirects.is_empty() { node } else { Node::Redirected(node.into(), redirects) };
-        outline.stand_in(Item::Command(node));
+    fn conditional_command(&mut self, node: Node) -> Token {
+        self.is_bash_only = true;
+        let all = self.redirects();
+        Token::Command(if all.is_empty() { node } else { Node::Redirected(node.into(), all) })
     }
 
-    fn function_head(&mut self, name: Word, outline: &mut Outline) {
+    fn function_head(&mut self, name: Word) -> Token {
         self.skip_blanks();
         let start = self.at;
-        if self.eat("(") && !(self.skip_blanks().is_some() && self.eat(")"))
-            || name.bare().is_none()
-        {
+        let is_open = self.eat("(") && !(self.skip_blanks().is_some() && self.eat(")"));
+        if is_open || name.bare().is_none() {
             self.refuse(NOT_BASH, start);
-        } else {
-            outline.has_function = true;
         }
-        outline.stand_in(Item::Word(name));
-        outline.text.push_str("()");
+        Token::FunctionHead(name)
     }
 
-    fn loop_head(&mut self, outline: &mut Outline, start: usize) {
+    fn loop_head(&mut self, start: usize) -> Loop {
         self.skip_blanks();
-        let head = match self.arithmetic_command() {
-            Some(expression) => Loop::Arithmetic(expression),
-            None => {
-                let name = self.word();
-                self.skip_lines();
-                let words = self.eat_keyword("in").then(|| self.list(Self::next_word));
-                Loop::Each { name, words }
-            }
-        };
+        let head = self.arithmetic_command().map(Loop::Arithmetic).unwrap_or_else(|| {
+            let name = self.word();
+            self.skip_lines();
+            let words =
+                self.eat_keyword("in").then(|| iter::from_fn(|| self.next_word()).collect());
+            Loop::Each(name, words)
+        });
         self.skip_blanks();
         self.eat(";");
         self.skip_lines();
         if !self.sees("do") {
             self.refuse(NOT_BASH, start);
         }
-        outline.token("for");
-        outline.stand_in(Item::Loop(head));
-        outline.token(";");
+        head
     }
 
-    fn case_head(&mut self, progress: &mut Progress, start: usize) {
+    fn case_head(&mut self, start: usize) -> Word {
         let subject = self.next_word();
         self.skip_lines();
         if !self.eat_keyword("in") || subject.is_none() {
             self.refuse(NOT_BASH, start);
         }
-        progress.outline.token("case");
-        progress.outline.stand_in(Item::Word(subject.unwrap_or_default()));
-        progress.outline.token("in");
-        progress.cases += 1;
-        self.case_arm(progress);
+        subject.unwrap_or_default()
     }
 
     /// The patterns of the next arm, unless the `case` ends here.
-    fn case_arm(&mut self, progress: &mut Progress) {
-        if progress.cases == 0 {
-            return self.refuse("has ;; outside a case", self.at.saturating_sub(2));
-        }
+    fn case_patterns(&mut self) -> Option<Vec<Word>> {
         self.skip_lines();
         let start = self.at;
-        if self.eat_keyword("esac") {
-            self.at = start;
-            return;
-        }
-        self.eat("(");
-        let mut patterns = Vec::new();
-        let mut repeats = Repeats::default();
-        while let Some(pattern) = self.next_turn(&mut repeats).and_then(|_| self.next_word()) {
-            patterns.push(pattern);
-            self.skip_blanks();
-            if !self.eat("|") {
-                break;
+        if !self.eat_keyword("esac") {
+            self.eat("(");
+            let mut patterns = vec![self.next_word().unwrap_or_default()];
+            while self.skip_blanks().is_some() && self.eat("|") {
+                patterns.push(self.next_word().unwrap_or_default());
             }
-        }
-        if !self.eat(")") || patterns.is_empty() {
+            if self.eat(")") && patterns.iter().all(|pattern| !pattern.parts.is_empty()) {
+                return Some(patterns);
+            }
+            // They may be a command after a stray `;;`, so they are read again.
+            self.budget.spend(0, (self.at - start) * 8);
             self.refuse(NOT_BASH, start);
         }
-        progress.outline.stand_in(Item::Patterns(patterns));
-        progress.outline.text.push(')');
+        self.at = start;
+        None
     }
 
     /// The words between `[[` and `]]`, without the operators that aren't words.
     fn test_words(&mut self, start: usize) -> Vec<Word> {
         let mut words: Vec<Word> = Vec::new();
-        let mut repeats = Repeats::default();
-        while self.skip_lines().and_then(|_| self.next_turn(&mut repeats)).is_some() {
+        while self.skip_lines().is_some() {
             if self.eat_keyword("]]") {
                 return words;
             }
@@ -298,9 +255,7 @@ impl Scanner<'_, '_> {
                 Some("==" | "!=" | "=") => words.push(self.pattern_word(false)),
                 _ => match self.next_word() {
                     Some(word) => words.push(word),
-                    None if ["&&", "||", "(", ")", "<", ">"]
-                        .iter()
-                        .any(|operator| self.eat(operator)) => {}
+                    None if ["&&", "||", "(", ")", "<", ">"].iter().any(|it| self.eat(it)) => {}
                     None => break,
                 },
             }
@@ -308,4 +263,13 @@ impl Scanner<'_, '_> {
         self.refuse("has a [[ that is never closed", start);
         words
     }
+}
+
+/// Bash 5.2 prints a substitution and reads it again, and after a heredoc may lose a `;`.
+fn has_inner_separator(tokens: &[Token]) -> bool {
+    tokens.windows(2).any(|pair| match pair {
+        [_, next] if next.continues_compound() => true,
+        [Token::Sign(b';' | b'\n' | ARM_END), next] => !next.closes_compound(),
+        _ => false,
+    })
 }

@@ -3,55 +3,44 @@
 use std::mem;
 use std::rc::Rc;
 
+use super::scanner::Scanner;
 use super::word::Quoting;
-use super::{Repeats, Scanner};
 use crate::shell::syntax::{Expansion, Node, Operator, Parameter, Word};
-
-/// `((` may open arithmetic or two subshells. Reading it twice is rationed, as it can nest.
-const MAX_RESCANS: usize = 4;
 
 const AMBIGUOUS: &str = "has quoting that shells read in different ways";
 
-impl Scanner<'_, '_> {
+impl Scanner<'_> {
     pub(super) fn dollar(&mut self, word: &mut Word, quoting: Quoting) {
         let start = self.at;
         self.at += 1;
+        self.budget.spend(1, 0);
         let expansion = match self.peek() {
             Some(b'(' | b'{' | b'[') => {
                 self.deeper(start, |scanner| scanner.bracketed(start, quoting))
             }
             _ => match self.parameter_name(false) {
-                Some(name) => self.parameter(name, None, Operator::Unbraced, start),
+                Some(name) => {
+                    let (operator, span) = (Operator::Unbraced, self.span_from(start));
+                    Expansion::Parameter(Parameter { name, subscript: None, operator, span })
+                }
                 None if quoting == Quoting::None => return word.push_bare("$"),
                 None => return word.push_quoted("$"),
             },
         };
-        self.add(word, expansion, quoting != Quoting::None, start);
-    }
-
-    fn add(&mut self, word: &mut Word, expansion: Expansion, quoted: bool, start: usize) {
-        let span = self.span_from(start);
-        // The search has to hold many, and each is twice the size of a word.
-        self.reader.budget.count_nodes(1 + usize::from(self.reader.budget.is_search()), span);
-        word.push_expansion(expansion, quoted);
+        word.push_expansion(expansion, quoting != Quoting::None);
     }
 
     fn deeper(&mut self, start: usize, read: impl FnOnce(&mut Self) -> Expansion) -> Expansion {
-        if !self.reader.descend(self.span_from(start)) {
-            return Expansion::Unknown;
-        }
-        let expansion = read(self);
-        self.reader.ascend();
-        expansion
+        self.descend(start).map_or(Expansion::Unknown, |_level| read(self))
     }
 
     fn bracketed(&mut self, start: usize, quoting: Quoting) -> Expansion {
         if self.eat("{") {
             let expansion = self.braced_parameter(start, quoting);
-            self.expect("}", "a ${", start);
+            self.expect("}", start);
             expansion
         } else if self.eat("[") {
-            self.reader.bash_only_forms += 1;
+            self.is_bash_only = true;
             Expansion::Arithmetic(self.subscript(start))
         } else if let Some(expression) = self.arithmetic_command() {
             Expansion::Arithmetic(expression)
@@ -67,26 +56,25 @@ impl Scanner<'_, '_> {
         let outer = (mem::take(&mut self.heredocs), mem::replace(&mut self.in_substitution, true));
         let node = self.script();
         (self.heredocs, self.in_substitution) = outer;
-        if !self.heredocs.is_empty() && self.between(from, self.at).contains('\n') {
+        if !self.heredocs.is_empty() && self.look_through(from, self.at).contains('\n') {
             self.refuse("starts a heredoc inside or before a substitution of several lines", start);
         }
-        self.expect(")", "a parenthesis", start);
+        self.expect(")", start);
         node
     }
 
     /// Reads `<(…)` or `>(…)` into `word`, if that is next.
     pub(super) fn process_substitution(&mut self, word: &mut Word) -> bool {
         let start = self.at;
-        let expansion = if self.eat("<(") {
-            self.deeper(start, |scanner| Expansion::ProcessInput(scanner.substitution(start)))
-        } else if self.eat(">(") {
-            self.deeper(start, |scanner| {
-                Expansion::ProcessOutput(Rc::new(scanner.substitution(start)))
-            })
-        } else {
+        let is_input = self.eat("<(");
+        if !is_input && !self.eat(">(") {
             return false;
-        };
-        self.add(word, expansion, true, start);
+        }
+        let expansion = self.deeper(start, |scanner| match scanner.substitution(start) {
+            script if is_input => Expansion::ProcessInput(script),
+            script => Expansion::ProcessOutput(Rc::new(script)),
+        });
+        word.push_expansion(expansion, true);
         true
     }
 
@@ -94,7 +82,7 @@ impl Scanner<'_, '_> {
         let start = self.at;
         self.at += 1;
         let mut script = String::new();
-        while self.peek().is_some_and(|byte| byte != b'`') {
+        while self.next_turn().is_some_and(|byte| byte != b'`') {
             script.push_str(self.take_until(|byte| matches!(byte, b'`' | b'\\')));
             if self.peek() == Some(b'\\') {
                 self.at += 1;
@@ -111,81 +99,64 @@ impl Scanner<'_, '_> {
             }
         }
         let end = self.at;
-        self.expect("`", "a backtick", start);
-        if quoting == Quoting::Double
-            && !self.is_refused()
-            && exposes_braces(self.between(start, end))
-        {
+        self.expect("`", start);
+        if quoting == Quoting::Double && exposes_braces(self.between(start, end)) {
             self.refuse(AMBIGUOUS, start);
         }
         let expansion = self.deeper(start, |scanner| {
-            Expansion::Command(scanner.nested(&script, start + 1, end).script())
+            Expansion::Command(scanner.nested(&script, [start + 1, end], |inner| inner.script()))
         });
-        self.add(word, expansion, quoting != Quoting::None, start);
+        word.push_expansion(expansion, quoting != Quoting::None);
     }
 
-    /// The expression of `((…))`, if that is next.
+    /// The expression of `((…))`, if that is next. Otherwise `((` opens two subshells.
     pub(super) fn arithmetic_command(&mut self) -> Option<Word> {
-        let start = self.at;
-        if self.reader.rescans > MAX_RESCANS || !self.eat("((") {
-            return None;
-        }
-        let (was_refused, commands) = (self.is_refused(), self.reader.budget.commands);
-        let expression = self.arithmetic(b'(', b')');
-        if self.eat("))") || self.reader.budget.is_spent() {
+        let (start, tally, problem) = (self.at, self.budget.tally.get(), self.budget.problem.get());
+        let expression = self.eat("((").then(|| self.arithmetic(b'(', b')'))?;
+        if self.eat("))") || !self.budget.spend(0, (self.at - start) * 8) {
             return Some(expression);
         }
-        // The ration went on what it holds, so the command is already unreadable.
-        if self.reader.rescans > MAX_RESCANS {
-            return Some(expression);
-        }
-        self.reader.budget.problem.take_if(|_| !was_refused);
-        self.reader.budget.commands = commands;
-        self.reader.rescans += 1;
+        self.budget.tally.set(tally);
+        self.budget.problem.set(problem);
         // Bash finds the end of such a subshell by counting parentheses, without reading it.
-        let has_trap = || ["#", "<<", "case"].iter().any(|form| self.rest_of(start).contains(form));
-        if !self.is_refused() && (self.reader.rescans > MAX_RESCANS || has_trap()) {
+        let is_ahead = |form| self.look_through(start, self.text.len()).contains(form);
+        if problem.is_none() && ["#", "<<", "case"].into_iter().any(is_ahead) {
             self.refuse("has (( where two subshells may be meant; put a space between them", start);
         }
         self.at = start;
         None
     }
 
-    fn rest_of(&self, start: usize) -> &str {
-        self.between(start, self.text.len())
-    }
-
     /// The expression after a `[`, and its `]`.
     pub(super) fn subscript(&mut self, start: usize) -> Word {
         let expression = self.arithmetic(b'[', b']');
-        self.expect("]", "a bracket", start);
+        self.expect("]", start);
         expression
     }
 
     /// Text up to the `close` that matches, expanded as if it were quoted.
     fn arithmetic(&mut self, open: u8, close: u8) -> Word {
         self.collect(|scanner, word| {
-            let start = scanner.at;
-            let (mut depth, mut repeats) = (0, Repeats::default());
-            while scanner.next_turn_inside(&mut repeats, &mut depth).is_some() {
-                scanner.reader.budget.count_token(scanner.span_from(start));
-                scanner.expanding_text(
-                    word,
-                    Quoting::Implied,
-                    &[open, close, b'"', b'\'', b'}'],
-                    b"",
-                );
-                match scanner.peek() {
-                    Some(b'"') => scanner.double_quoted(word, Quoting::Implied),
-                    Some(b'\'') => scanner.inert_single_quotes(word),
-                    Some(byte) if byte == open || (byte == close && depth > 0) => {
-                        depth = if byte == open { depth + 1 } else { depth - 1 };
-                        word.push_quoted(scanner.take_char());
-                    }
-                    _ => break,
-                }
+            let (mut depth, ends) = (0, [open, close, b'"', b'\'', b'}']);
+            while let Some(byte) = scanner.as_if_quoted(word, &ends, b"")
+                && (byte == open || (byte == close && depth > 0))
+            {
+                depth = if byte == open { depth + 1 } else { depth - 1 };
+                word.push_quoted(scanner.take_char());
             }
         })
+    }
+
+    /// Passes text and inner quotes, and gives the one of `ends` that follows and is no quote.
+    fn as_if_quoted(&mut self, word: &mut Word, ends: &[u8], escapable: &[u8]) -> Option<u8> {
+        loop {
+            self.expanding_text(word, Quoting::Implied, ends, escapable);
+            match self.peek()? {
+                b'"' => self.double_quoted(word, Quoting::Implied),
+                b'\'' => self.inert_single_quotes(word),
+                byte => return Some(byte),
+            }
+        }
     }
 
     /// Single quotes that hide a closing bracket from bash, but don't stop expansions.
@@ -218,16 +189,6 @@ impl Scanner<'_, '_> {
         Some(name)
     }
 
-    fn parameter(
-        &self,
-        name: String,
-        subscript: Option<Word>,
-        operator: Operator,
-        start: usize,
-    ) -> Expansion {
-        Expansion::Parameter(Parameter { name, subscript, operator, span: self.span_from(start) })
-    }
-
     /// What stands between `${` and `}`.
     fn braced_parameter(&mut self, start: usize, quoting: Quoting) -> Expansion {
         let length = !self.sees("#}") && self.eat("#");
@@ -248,7 +209,12 @@ impl Scanner<'_, '_> {
                 self.parameter_operator(quoting).filter(|_| !length)
             };
         match name.zip(operator) {
-            Some((name, operator)) => self.parameter(name, subscript, operator, start),
+            Some((name, operator)) => Expansion::Parameter(Parameter {
+                name,
+                subscript,
+                operator,
+                span: self.span_from(start),
+            }),
             None => {
                 self.refuse("has a ${…} that bash doesn't know", start);
                 Expansion::Arithmetic(self.operand(quoting, false))
@@ -267,18 +233,14 @@ impl Scanner<'_, '_> {
         }
         let sign_text = self.take_char();
         Some(match sign {
-            b'-' | b'=' => {
-                Operator::Default { word: self.operand(quoting, false), assigns: sign == b'=' }
-            }
+            b'-' => Operator::Default(self.operand(quoting, false)),
+            b'=' => Operator::Assign(self.operand(quoting, false)),
             b'+' => Operator::Alternative(self.operand(quoting, false)),
             b'?' => Operator::Required(self.operand(quoting, false)),
             b'#' | b'%' => {
                 let longest = self.eat(sign_text);
-                Operator::Trim {
-                    pattern: self.operand(quoting, true),
-                    from_end: sign == b'%',
-                    longest,
-                }
+                let pattern = self.operand(quoting, true);
+                Operator::Trim { pattern, from_end: sign == b'%', longest }
             }
             b'@' if self.sees("P") => Operator::Evaluate(self.operand(quoting, true)),
             _ => Operator::Rewrite(self.operand(quoting, true)),
@@ -291,24 +253,14 @@ impl Scanner<'_, '_> {
         let word = if quoting == Quoting::None || is_pattern {
             self.word_until(|byte| byte == b'}')
         } else {
-            self.collect(|scanner, word| {
-                let mut repeats = Repeats::default();
-                while scanner.next_turn(&mut repeats).is_some() {
-                    scanner.expanding_text(word, Quoting::Implied, b"}\"'", b"}\"");
-                    match scanner.peek() {
-                        Some(b'"') => scanner.double_quoted(word, Quoting::Implied),
-                        Some(b'\'') => scanner.inert_single_quotes(word),
-                        _ => break,
-                    }
-                }
-            })
+            self.collect(|scanner, word| _ = scanner.as_if_quoted(word, b"}\"'", b"}\""))
         };
         let text = self.between(start, self.at);
-        if self.is_refused() || !self.reader.budget.spend(0, text.len() * 8, word.span) {
+        if !self.budget.spend(2, text.len() * 32) {
             return word;
         }
         if quoting != Quoting::None && text.contains('\'') {
-            self.reader.bash_only_forms += 1;
+            self.is_bash_only = true;
         }
         // Brace expansion finds the end of a `${` by its own, simpler rules.
         let has_brace = || text.split("${").any(|between| between.contains('{'));

@@ -1,26 +1,17 @@
 //! Redirects and heredocs.
 
 use std::borrow::Cow;
-use std::cell::OnceCell;
-use std::mem;
 use std::rc::Rc;
+use std::{iter, mem};
 
-use super::Scanner;
+use super::scanner::{PendingHeredoc, Scanner, is_metacharacter};
 use super::word::Quoting;
 use crate::shell::syntax::{Part, Redirect, Target, Word};
+use crate::text;
 
-/// A heredoc whose body hasn't been reached.
-pub struct PendingHeredoc {
-    pub start: usize,
-    delimiter: String,
-    expands: bool,
-    strips_tabs: bool,
-    body: Rc<OnceCell<Word>>,
-}
-
-impl<'t> Scanner<'t, '_> {
+impl<'t> Scanner<'t> {
     pub(super) fn redirects(&mut self) -> Vec<Redirect> {
-        self.list(|scanner| scanner.skip_blanks().and_then(|_| scanner.redirect()))
+        iter::from_fn(|| self.skip_blanks().and(self.next_turn()).and(self.redirect())).collect()
     }
 
     /// The redirect that is next, if one is.
@@ -51,11 +42,10 @@ impl<'t> Scanner<'t, '_> {
         if word.parts.is_empty() {
             self.refuse("has a redirect without a target", start);
         }
-        let span = self.span_from(start);
-        self.reader.budget.count_nodes(1, span);
+        let (span, typed) = (self.span_from(start), self.between(word_start, self.at));
         let target = match operator {
             "<<<" => Target::HereString(word),
-            "<<" | "<<-" => self.open_heredoc(&word, operator == "<<-", start, word_start),
+            "<<" | "<<-" => self.open_heredoc(&word, typed, operator, start),
             "<&" => Target::CopyInput(word),
             ">&" => Target::CopyOutput(word),
             "<" => Target::Read(word),
@@ -65,7 +55,7 @@ impl<'t> Scanner<'t, '_> {
         if operator.starts_with('&')
             && self.skip_blanks().is_some_and(|next| !b"\n;&|)".contains(&next))
         {
-            self.reader.bash_only_forms += 1;
+            self.is_bash_only = true;
         }
         Some(Redirect { descriptor: descriptor.or((operator == "<>").then_some(0)), target, span })
     }
@@ -74,10 +64,8 @@ impl<'t> Scanner<'t, '_> {
     fn descriptor(&mut self) -> Option<u32> {
         let named = self.eat("{");
         let mut digits = String::new();
-        while self
-            .peek()
-            .is_some_and(|byte| byte.is_ascii_digit() || (named && !super::is_metacharacter(byte)))
-        {
+        let continues = |byte: u8| byte.is_ascii_digit() || (named && !is_metacharacter(byte));
+        while self.peek().is_some_and(continues) {
             digits.push_str(self.take_char());
         }
         if named
@@ -87,35 +75,29 @@ impl<'t> Scanner<'t, '_> {
             // No operator starts like this, so the caller finds none and starts over.
             self.at = self.text.len();
         }
+        self.budget.spend(0, digits.len() * 32);
         digits.parse().ok().filter(|number| *number < 1 << 30)
     }
 
-    fn open_heredoc(
-        &mut self,
-        word: &Word,
-        strips_tabs: bool,
-        start: usize,
-        word_start: usize,
-    ) -> Target {
-        if self.between(word_start, self.at).contains(['$', '`', '\n']) {
+    /// `typed` is the delimiter `word` as it stands in the text.
+    fn open_heredoc(&mut self, word: &Word, typed: &str, operator: &str, start: usize) -> Target {
+        if typed.contains(['$', '`', '\n']) || !text::is_known(typed) {
             self.refuse("has a heredoc delimiter that shells read in different ways", start);
         }
-        let mut delimiter = String::new();
-        for part in &word.parts {
-            if let Part::Bare(text) | Part::Quoted(text) = part {
-                delimiter.push_str(text);
-            }
+        let delimiter = word.parts.iter().filter_map(Part::text).collect();
+        let (expands, strips_tabs, body) =
+            (word.bare().is_some(), operator == "<<-", Rc::default());
+        let target = Target::Heredoc(Rc::clone(&body));
+        self.heredocs.push(PendingHeredoc { start, delimiter, expands, strips_tabs, body });
+        target
+    }
+
+    /// Passes blanks and newlines, with the heredoc bodies that follow them.
+    pub(super) fn skip_lines(&mut self) -> Option<u8> {
+        while self.skip_blanks().and(self.next_turn())? == b'\n' {
+            self.newline();
         }
-        let body = Rc::new(OnceCell::new());
-        let expands = word.bare().is_some();
-        self.heredocs.push(PendingHeredoc {
-            start,
-            delimiter,
-            expands,
-            strips_tabs,
-            body: Rc::clone(&body),
-        });
-        Target::Heredoc(body)
+        self.peek()
     }
 
     /// Passes a newline, and the heredoc bodies that start after it.
@@ -126,7 +108,7 @@ impl<'t> Scanner<'t, '_> {
             let (text, end) = self.heredoc_lines(&heredoc);
             self.heredoc_characters += self.between(start, end).chars().count();
             let parts = if heredoc.expands {
-                self.nested(&text, start, end).heredoc_body().parts
+                self.nested(&text, [start, end], |body| body.heredoc_body().parts)
             } else {
                 vec![Part::Quoted(text)]
             };
@@ -141,7 +123,7 @@ impl<'t> Scanner<'t, '_> {
     /// Passes the body and its delimiter. Gives the body's text, and where it ends.
     fn heredoc_lines(&mut self, heredoc: &PendingHeredoc) -> (String, usize) {
         let mut text = String::new();
-        while !self.rest().is_empty() {
+        while !self.rest().is_empty() && self.budget.spend(0, 24) {
             let line_start = self.at;
             let line = self.heredoc_line(heredoc.expands);
             let line = if heredoc.strips_tabs { line.trim_start_matches('\t') } else { &line };
@@ -150,16 +132,12 @@ impl<'t> Scanner<'t, '_> {
                 // Bash also ends it at `EOF)`, and goes on reading after the delimiter.
                 Some(after) if self.in_substitution && after.contains(')') => {
                     let raw = self.between(line_start, self.at).trim_end_matches('\n');
-                    if !after.starts_with(')')
-                        || !raw.ends_with(line)
-                        || !self.between(heredoc.start, line_start).ends_with('\n')
-                    {
-                        self.refuse(
-                            "has a heredoc whose end shells read in different ways",
-                            line_start,
-                        );
+                    let starts_line = self.between(0, line_start).ends_with('\n');
+                    if !after.starts_with(')') || !raw.ends_with(line) || !starts_line {
+                        let message = "has a heredoc whose end shells read in different ways";
+                        self.refuse(message, line_start);
                     }
-                    self.reader.bash_only_forms += 1;
+                    self.is_bash_only = true;
                     self.at = line_start + raw.strip_suffix(after).map_or(raw.len(), str::len);
                     return (text, line_start);
                 }

@@ -1,8 +1,9 @@
 //! Words and their quoting.
 
-use super::{Repeats, Scanner, is_metacharacter};
+use super::scanner::{Scanner, is_metacharacter};
+use crate::budget::Counted;
 use crate::shell::decode_escapes;
-use crate::shell::syntax::{Part, Word};
+use crate::shell::syntax::Word;
 
 /// What surrounds a `$` or a backtick.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -15,10 +16,10 @@ pub enum Quoting {
 }
 
 fn is_special(byte: u8) -> bool {
-    matches!(byte, b'\\' | b'\'' | b'"' | b'$' | b'`')
+    matches!(byte, b'\\' | b'\'' | b'"' | b'$' | b'`' | b'<' | b'>')
 }
 
-impl<'t> Scanner<'t, '_> {
+impl<'t> Scanner<'t> {
     /// The word after any blanks, if a word is next.
     pub(super) fn next_word(&mut self) -> Option<Word> {
         self.skip_blanks()?;
@@ -40,16 +41,14 @@ impl<'t> Scanner<'t, '_> {
         let mut word = Word::default();
         fill(self, &mut word);
         word.span = self.span_from(start);
-        // Its expansions were counted as they came.
-        let texts = word.parts.iter().filter(|part| !matches!(part, Part::Expansion { .. }));
-        self.reader.budget.count_nodes(texts.count().max(1), word.span);
+        self.budget.count(Counted::Nodes, word.parts.len().max(1), word.span);
+        self.budget.spend(1, 0);
         word
     }
 
     fn unquoted(&mut self, word: &mut Word, ends: &impl Fn(u8) -> bool) {
-        let mut repeats = Repeats::default();
-        while let Some(byte) = self.next_turn(&mut repeats) {
-            self.reader.budget.admits_parts(word.parts.len(), self.span_from(self.at));
+        // Each turn may add a part.
+        while let Some(byte) = self.next_turn().filter(|_| self.budget.spend(0, 96)) {
             match byte {
                 b'<' | b'>' if self.process_substitution(word) => {}
                 _ if ends(byte) => break,
@@ -63,14 +62,12 @@ impl<'t> Scanner<'t, '_> {
                 b'$' if self.sees("$'") => word.push_quoted(&self.ansi_quoted()),
                 b'$' if self.sees("$\"") => {
                     self.at += 1;
-                    self.reader.bash_only_forms += 1;
+                    self.is_bash_only = true;
                 }
                 b'$' => self.dollar(word, Quoting::None),
                 b'`' => self.backticks(word, Quoting::None),
                 b'<' | b'>' => word.push_bare(self.take_char()),
-                _ => word.push_bare(self.take_until(|byte| {
-                    is_special(byte) || ends(byte) || matches!(byte, b'<' | b'>')
-                })),
+                _ => word.push_bare(self.take_until(|byte| is_special(byte) || ends(byte))),
             }
         }
     }
@@ -79,9 +76,8 @@ impl<'t> Scanner<'t, '_> {
     pub(super) fn pattern_word(&mut self, is_regex: bool) -> Word {
         let start = self.at;
         let word = self.collect(|scanner, word| {
-            let (mut depth, mut repeats) = (0, Repeats::default());
-            while scanner.next_turn_inside(&mut repeats, &mut depth).is_some() {
-                scanner.reader.budget.count_token(scanner.span_from(start));
+            let mut depth = 0;
+            while scanner.next_turn().is_some() {
                 scanner.unquoted(word, &is_metacharacter);
                 match scanner.peek() {
                     Some(b'(') => depth += 1,
@@ -102,7 +98,7 @@ impl<'t> Scanner<'t, '_> {
         let start = self.at;
         self.at += 1;
         let text = self.take_until(|byte| byte == b'\'');
-        self.expect("'", "a quote", start);
+        self.expect("'", start);
         text
     }
 
@@ -110,7 +106,7 @@ impl<'t> Scanner<'t, '_> {
     pub(super) fn ansi_quoted(&mut self) -> String {
         let start = self.at;
         self.eat("$'");
-        self.reader.bash_only_forms += 1;
+        self.is_bash_only = true;
         let from = self.at;
         while {
             self.take_until(|byte| matches!(byte, b'\'' | b'\\'));
@@ -120,7 +116,7 @@ impl<'t> Scanner<'t, '_> {
             self.take_char();
         }
         let text = decode_escapes(self.between(from, self.at));
-        self.expect("'", "a quote", start);
+        self.expect("'", start);
         text
     }
 
@@ -132,36 +128,27 @@ impl<'t> Scanner<'t, '_> {
         if word.parts.len() == parts {
             word.push_quoted("");
         }
-        self.expect("\"", "a quote", start);
+        self.expect("\"", start);
     }
 
     /// Text in which only `$` and backticks expand, up to one of `ends`. A backslash escapes those
-    /// two, itself, and `escapable`.
-    pub(super) fn expanding_text(
-        &mut self,
-        word: &mut Word,
-        quoting: Quoting,
-        ends: &[u8],
-        escapable: &[u8],
-    ) {
-        let mut repeats = Repeats::default();
-        while let Some(byte) = self.next_turn(&mut repeats).filter(|byte| !ends.contains(byte)) {
+    /// two, itself, and `also`.
+    pub fn expanding_text(&mut self, word: &mut Word, quoting: Quoting, ends: &[u8], also: &[u8]) {
+        let expands = |byte| matches!(byte, b'$' | b'`' | b'\\');
+        let is_end = |byte| ends.contains(&byte);
+        while let Some(byte) = self.next_turn().filter(|byte| !is_end(*byte)) {
             match byte {
                 b'$' => self.dollar(word, quoting),
                 b'`' => self.backticks(word, quoting),
                 b'\\' => {
                     self.at += 1;
-                    let next = self.rest().bytes().next();
-                    if !next
-                        .is_some_and(|next| b"$`\\".contains(&next) || escapable.contains(&next))
-                    {
+                    let is_escaped = |next| expands(next) || also.contains(&next);
+                    if !self.rest().bytes().next().is_some_and(is_escaped) {
                         word.push_quoted("\\");
                     }
                     word.push_quoted(self.take_char());
                 }
-                _ => word.push_quoted(
-                    self.take_until(|byte| b"$`\\".contains(&byte) || ends.contains(&byte)),
-                ),
+                _ => word.push_quoted(self.take_until(|byte| expands(byte) || is_end(byte))),
             }
         }
     }

@@ -1,0 +1,112 @@
+//! An act together with all that rules look at: its final effects, and the facts about its paths.
+
+use std::cell::OnceCell;
+
+use super::guards::Guards;
+use super::places::{Places, Reach, Setting};
+use crate::effects::Effects;
+use crate::fact::Fact;
+use crate::flow::{Act, PathUse};
+use crate::hosts::{HostPattern, Scope};
+use crate::programs::Access;
+use crate::text::{Arg, Span};
+
+pub struct ExaminedAct<'e> {
+    pub act: &'e Act<'e>,
+    pub setting: Setting<'e>,
+    pub effects: Effects,
+    /// One about a guarded name comes with the reason for the guard.
+    pub facts: Vec<(Fact, Span, Option<&'static str>)>,
+    /// A write that no grant can make possible.
+    pub unwritable: Option<Span>,
+    text: OnceCell<String>,
+}
+
+impl<'e> ExaminedAct<'e> {
+    pub fn new(act: &'e Act<'e>, setting: Setting<'e>) -> Self {
+        let facts = act.reading.facts.iter().map(|(fact, span)| (*fact, *span, None)).collect();
+        let effects = act.reading.effects;
+        let mut this =
+            Self { act, setting, effects, facts, unwritable: None, text: OnceCell::new() };
+        let guards = Guards { act, setting };
+        let mut changes = Effects::NONE;
+        for path in &act.paths {
+            let found = path.places.iter().filter_map(|place| guards.check(path, place));
+            this.facts.extend(found.map(|found| (found.fact, path.span, found.reason)));
+            if path.access.surely_changes() {
+                changes |= this.examine_change(path);
+            }
+        }
+        if changes != Effects::NONE {
+            this.effects = effects.without(Effects::WRITE) | changes;
+        }
+        if this.effects.exceeds(Effects::READ) && !act.paths.iter().any(|it| it.access.reads()) {
+            this.effects = this.effects.without(Effects::READ);
+        }
+        let deletions = act.paths.iter().filter(|path| path.access == Access::Delete);
+        let mut deleted = deletions.flat_map(|path| &path.places).peekable();
+        let is_inside = deleted.peek().is_some()
+            && deleted.all(|place| setting.places.is_safe_to_delete(place))
+            && act.reading.doubt.is_none();
+        let deletes = if is_inside { Fact::DeletesInside } else { Fact::DeletesElsewhere };
+        this.note(deletes, act.span, !act.argv.is_empty());
+        this.note(Fact::Discard, act.span, effects.has(Effects::DISCARDS));
+        if setting.sandboxed {
+            this.keep_within_session();
+        }
+        this
+    }
+
+    fn note(&mut self, fact: Fact, span: Span, holds: bool) {
+        self.facts.extend(holds.then_some((fact, span, None)));
+    }
+
+    /// The effects of a change to `path`.
+    fn examine_change(&mut self, path: &PathUse) -> Effects {
+        let (places, deletes) = (self.setting.places, path.access == Access::Delete);
+        let all = |test: &dyn Fn(&str) -> bool| path.places.iter().all(|place| test(place));
+        let empties = deletes || self.effects.has(Effects::DISCARDS);
+        let is_top = empties && all(&|place| places.is_top_folder(place));
+        self.note(Fact::DeletesTopFolder, path.span, is_top);
+        let is_outside =
+            |it: &str| Places::has_known_folder(it) && places.reach(it) != Reach::Inside;
+        self.note(Fact::DeletesOutside, path.span, deletes && all(&is_outside));
+        if all(&|place| places.reach(place) == Reach::Outside) {
+            self.unwritable.get_or_insert(path.span);
+            Effects::SYSTEM
+        } else if self.setting.sandboxed || all(&|place| places.reach(place) == Reach::Inside) {
+            // The sandbox keeps a write to an unknown path inside.
+            Effects::WRITE
+        } else {
+            Effects::WRITE | Effects::SYSTEM
+        }
+    }
+
+    /// In the sandbox, loopback and the command's own jobs belong to the session. Reaching them only
+    /// drives code that already runs there.
+    fn keep_within_session(&mut self) {
+        let is_own = |host: &HostPattern| {
+            host.scope() == Some(Scope::Loopback)
+                && !self.setting.allowed_hosts.iter().any(|open| open.scope() == host.scope())
+        };
+        let (reading, effects) = (&self.act.reading, self.effects);
+        let is_local = reading.hosts.iter().all(|(host, _)| host.as_ref().is_some_and(is_own));
+        if is_local && !reading.hosts.is_empty() && !effects.has(Effects::INSTALLS) {
+            self.effects = effects.without(Effects::NETWORK) | Effects::EXECUTE;
+        } else if reading.signals_own_jobs && effects.has(Effects::SYSTEM) {
+            self.effects = effects.without(Effects::SYSTEM) | Effects::EXECUTE;
+        }
+    }
+
+    /// A word without its quotes, or as it was typed if it is known only at run time.
+    pub fn shown<'w>(&'w self, word: &'w Arg) -> &'w str {
+        let typed = self.setting.source.get(word.span[0]..word.span[1]);
+        word.known().or(typed.filter(|typed| typed.len() <= 256)).unwrap_or("$?")
+    }
+
+    /// The command without its quotes.
+    pub fn text(&self) -> &str {
+        let words = || self.act.argv.iter().map(|word| self.shown(word)).collect::<Vec<_>>();
+        self.text.get_or_init(|| words().join(" "))
+    }
+}

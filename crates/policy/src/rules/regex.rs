@@ -1,0 +1,67 @@
+//! The regexes of `content` and `path`.
+
+use std::borrow::Cow;
+
+use crate::Span;
+use regex_syntax::ast::Ast;
+use regex_syntax::ast::parse::Parser;
+
+#[derive(Clone, Debug)]
+pub struct Regex {
+    regex: regex_lite::Regex,
+    /// The regex engine folds only ASCII, so other letters are lowered on both sides.
+    lowers: bool,
+    /// Every match holds this text. Looking for it first is far quicker than the regex.
+    literal: Vec<u8>,
+}
+
+impl Regex {
+    pub fn new(source: &str, ignores_case: bool) -> Result<Self, regex_lite::Error> {
+        let lowers = ignores_case && !source.is_ascii();
+        let source = if lowers { lowered(source) } else { source.into() };
+        let regex =
+            regex_lite::RegexBuilder::new(&source).case_insensitive(ignores_case).build()?;
+        Ok(Self { regex, lowers, literal: longest_literal(&source) })
+    }
+
+    pub fn find(&self, text: &str) -> Option<Span> {
+        let mut windows = text.as_bytes().windows(self.literal.len().max(1));
+        if !self.literal.is_empty() && !windows.any(|it| it.eq_ignore_ascii_case(&self.literal)) {
+            return None;
+        }
+        let text = if self.lowers { lowered(text) } else { text.into() };
+        self.regex.find(&text).map(|found| [found.start(), found.end()])
+    }
+
+    pub fn is_match(&self, text: &str) -> bool {
+        self.find(text).is_some()
+    }
+
+    /// The length of a match at the start of `text`.
+    pub fn match_start(&self, text: &str) -> Option<usize> {
+        self.find(text).filter(|[start, _]| *start == 0).map(|[_, end]| end)
+    }
+}
+
+/// The longest run of ASCII characters in the top-level sequence of `source`.
+fn longest_literal(source: &str) -> Vec<u8> {
+    let Ok(Ast::Concat(sequence)) = &Parser::new().parse(source) else { return Vec::new() };
+    let byte = |part: &Ast| match part {
+        Ast::Literal(literal) if literal.c.is_ascii() => Some(literal.c as u8),
+        _ => None,
+    };
+    let longest = sequence.asts.split(|part| byte(part).is_none()).max_by_key(|run| run.len());
+    longest.into_iter().flatten().filter_map(byte).collect()
+}
+
+/// Every character keeps its length, so spans hold for the original too.
+fn lowered(text: &str) -> Cow<'_, str> {
+    let lower = |c: char| {
+        c.to_lowercase().next().filter(|low| !c.is_ascii() && low.len_utf8() == c.len_utf8())
+    };
+    if text.is_ascii() {
+        text.into()
+    } else {
+        text.chars().map(|c| lower(c).unwrap_or(c)).collect()
+    }
+}
