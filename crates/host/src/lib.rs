@@ -7,6 +7,7 @@ pub mod paths;
 pub mod protocol;
 pub mod setup;
 pub mod state;
+pub mod tools;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
+use shellvet_policy::hosts::HostPattern;
 use shellvet_policy::{Config, ConfigError, Context, Mode, Policy};
 
 use crate::paths::{real_path, trace};
@@ -42,6 +43,8 @@ pub struct Setup {
     pub context: Context,
     /// The user's policy file, which commands must not change.
     pub file: Option<PathBuf>,
+    /// The user's `allowedDomains`, and the workspace's.
+    ceilings: (Vec<HostPattern>, Option<Vec<HostPattern>>),
 }
 
 impl Setup {
@@ -67,7 +70,9 @@ impl Setup {
         let file = path.is_file().then(|| std::path::absolute(&path).ok()).flatten();
         let mut policy = Policy::new(config).map_err(|cause| SetupError::Policy { path, cause })?;
         let path = Path::new(&workspace).join("shellvet.toml");
+        let mut ceilings = (policy.config().sandbox.network.allowed_domains.clone(), None);
         if let Some(own) = read_optional_config(&path)? {
+            ceilings.1 = Some(own.sandbox.network.allowed_domains.clone());
             // Checked alone first, so that an error names its place in this file.
             policy = Policy::new(own.clone())
                 .and_then(|_| Policy::new(policy.config().clone().tightened_by(own)))
@@ -82,7 +87,19 @@ impl Setup {
             home: home.map(|home| real_path(&home).unwrap_or(home)),
             sandboxed: false,
         };
-        Ok(Self { policy, context, file })
+        Ok(Self { policy, context, file, ceilings })
+    }
+
+    /// `allowedDomains`, as if the user had written `registries` beside a `*` there.
+    pub fn ceiling_with(&self, registries: &[HostPattern]) -> Vec<HostPattern> {
+        let (mut ceiling, workspace) = self.ceilings.clone();
+        let is_open = ceiling.contains(&HostPattern::ANY);
+        for host in registries {
+            if is_open && !ceiling.iter().any(|entry| entry.spells_out(host)) {
+                ceiling.push(host.clone());
+            }
+        }
+        workspace.map(|wanted| HostPattern::narrow(&ceiling, &wanted)).unwrap_or(ceiling)
     }
 }
 

@@ -97,6 +97,12 @@ pub(crate) async fn addresses(
     }
 }
 
+/// The way to a target that has passed every check.
+pub(crate) enum Route {
+    Direct(Vec<IpAddr>),
+    Through(Box<Intercept>),
+}
+
 /// An open connection to a target, or to the upstream proxy that leads there.
 pub(crate) struct Link {
     pub stream: TcpStream,

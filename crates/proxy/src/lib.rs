@@ -20,7 +20,7 @@ use std::pin::Pin;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use shellvet_policy::config::NetworkConfig;
-use shellvet_policy::hosts::HostPattern;
+use shellvet_policy::hosts::{HostPattern, Scope};
 use shellvet_policy::{Grant, Mode};
 use tokio::net::TcpStream;
 use tokio::sync::OnceCell;
@@ -28,7 +28,7 @@ use tokio::sync::OnceCell;
 use self::access::Access;
 pub use self::blocked::{BlockReason, BlockedHost};
 pub use self::dial::Upstream;
-use self::dial::{Link, Traffic};
+use self::dial::{Link, Route, Traffic};
 use self::relay::{End, relay};
 
 /// One command may ask about, and report, this many hosts. Further ones are blocked in silence.
@@ -131,12 +131,26 @@ impl Proxy {
         }
     }
 
+    /// Whether a tunnel to `host` would be dialled, and if not, why. It connects to nothing.
+    pub async fn would_reach(&self, host: &HostPattern) -> Result<(), String> {
+        let target = Target { host: host.clone(), port: host.port().unwrap_or(443) };
+        self.route(&target, Traffic::Tunnel).await.map(drop).map_err(|why| why.to_string())
+    }
+
     async fn tunnel(&self, target: &Target) -> Result<End, Failure> {
         let link = self.open(target, Traffic::Tunnel).await?;
         link.into_tunnel(target).await.map_err(|cause| target.unreachable(cause))
     }
 
     async fn open(&self, target: &Target, traffic: Traffic) -> Result<Link, Failure> {
+        match self.route(target, traffic).await? {
+            Route::Through(upstream) => Link::through(*upstream).await,
+            Route::Direct(to) => (self.connect)((to, target.port)).await.map(Link::direct),
+        }
+        .map_err(|cause| target.unreachable(cause))
+    }
+
+    async fn route(&self, target: &Target, traffic: Traffic) -> Result<Route, Failure> {
         let host = &target.host;
         let block = |reason| self.block(host, reason);
         let unreachable = |cause| target.unreachable(cause);
@@ -151,15 +165,33 @@ impl Proxy {
         match upstream {
             Some(upstream) => {
                 self.access.check_delegated(target, &found.unwrap_or_default()).map_err(block)?;
-                Link::through(upstream).await
+                Ok(Route::Through(Box::new(upstream)))
             }
             None => {
                 let found = found.map_err(unreachable)?;
-                let permitted = self.access.filter(target, &found).map_err(block)?;
-                (self.connect)((permitted, target.port)).await.map(Link::direct)
+                match self.access.filter(target, &found) {
+                    Err(reason @ BlockReason::NotPublic { .. }) => {
+                        self.shared_with_named(target, &found).await.ok_or(reason)
+                    }
+                    filtered => filtered,
+                }
+                .map(Route::Direct)
+                .map_err(block)
             }
         }
-        .map_err(unreachable)
+    }
+
+    /// Those of `found` that a named host also has. A mirror answers under several names.
+    async fn shared_with_named(&self, target: &Target, found: &[IpAddr]) -> Option<Vec<IpAddr>> {
+        for named in self.access.named_on(target.port) {
+            let theirs = dial::addresses(&named.host, &self.resolve, false).await;
+            let mut shared = theirs.unwrap_or_default();
+            shared.retain(|it| found.contains(it) && Scope::of(*it) == Scope::Private);
+            if let Ok(permitted @ [_, ..]) = self.access.filter(&named, &shared).as_deref() {
+                return Some(permitted.to_vec());
+            }
+        }
+        None
     }
 
     async fn seek_approval(&self, host: &HostPattern) -> Result<(), BlockReason> {

@@ -320,3 +320,25 @@ async fn tunnels_end_with_the_command() {
     proxy.task.abort();
     assert_eq!(tunnel.read(&mut [0]).await.unwrap(), 0);
 }
+
+#[tokio::test]
+async fn a_mirror_is_reached_under_its_other_names_while_it_is_granted() {
+    for (granted, host, is_reached) in [
+        ("*", "files.test:443", true),
+        ("*", "files.test:22", false),
+        ("*", "wiki.test:443", false),
+        ("files.test", "files.test:443", false),
+    ] {
+        let allowed_domains = ["*", "mirror.test:443"].map(|it| it.parse().unwrap()).into();
+        let ceiling = NetworkConfig { allowed_domains, ..NetworkConfig::default() };
+        let grant = Grant { hosts: vec![granted.into()], ..Grant::default() };
+        let direct = Upstream::from_variables(|_| None);
+        let proxy = Proxy::new(&ceiling, &grant, Mode::Workspace, direct, drop).on_network(
+            |name| {
+                Ok(vec![Ipv4Addr::new(10, 0, 0, if name == "wiki.test" { 2 } else { 1 }).into()])
+            },
+            |_, _| unreachable!(),
+        );
+        assert_eq!(proxy.would_reach(&host.parse().unwrap()).await.is_ok(), is_reached, "{host}");
+    }
+}

@@ -5,7 +5,9 @@
 mod client;
 mod output;
 mod preview;
+mod registries;
 mod session;
 
 pub use self::client::{Cancel, Client};
+pub use self::registries::examine_registries;
 pub use self::session::{Requester, Session};

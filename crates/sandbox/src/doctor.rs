@@ -8,6 +8,8 @@ use rustix::thread::{CapabilitySet, capabilities};
 use serde::Serialize;
 
 use shellvet_host::setup::Setup;
+use shellvet_host::tools::Address;
+use shellvet_policy::hosts::HostPattern;
 
 use crate::interface::{Access, Backend, Event, Launch};
 use crate::plan::Plan;
@@ -72,6 +74,19 @@ pub async fn examine(setup: Setup) -> io::Result<Vec<Probe>> {
     probes.push(probe("audit log", true, Ok(state)));
     sandbox.close().await;
     Ok(probes)
+}
+
+/// The registries that installed tools say they use outside any project.
+pub fn default_registries(site: &Site) -> io::Result<Vec<HostPattern>> {
+    let plan = Plan::make(site)?;
+    let ask = |(program, words): (&str, &[&str])| {
+        let mut command = Command::new(plan.find_program(program)?);
+        command.args(words).current_dir("/").env("npm_config_update_notifier", "false");
+        let answer = String::from_utf8(command.output().ok()?.stdout).ok()?;
+        Some(Address::parse(answer.trim().split([',', '|']).next()?)?.0.host)
+    };
+    let questions = [("npm", &["config", "get", "registry"][..]), ("go", &["env", "GOPROXY"])];
+    Ok(questions.into_iter().filter_map(ask).collect())
 }
 
 /// Runs a command that makes one supervised call.

@@ -6,7 +6,10 @@ use std::path::PathBuf;
 
 use shellvet_host::setup::Setup;
 use shellvet_host::state::State;
+use shellvet_host::tools::{Machine, ToolSettings};
 use shellvet_policy::config::SandboxConfig;
+
+use crate::wire::RUN_FOLDER;
 
 #[derive(Clone, Debug)]
 pub struct Site {
@@ -14,7 +17,9 @@ pub struct Site {
     pub home: String,
     /// Symlinks on the way to those two, and where they lead.
     pub links: BTreeMap<String, String>,
+    /// Its ceiling names the user's registries.
     pub config: SandboxConfig,
+    pub tools: ToolSettings,
     pub policy_file: Option<PathBuf>,
     pub state: State,
 }
@@ -22,12 +27,16 @@ pub struct Site {
 impl Site {
     pub fn open(setup: &Setup) -> io::Result<Self> {
         let workspace = setup.context.workspace.clone().unwrap_or_default();
+        let tools = ToolSettings::read(&Machine::of(setup), RUN_FOLDER);
+        let mut config = setup.policy.config().sandbox.clone();
+        config.network.allowed_domains = setup.ceiling_with(&tools.hosts());
         Ok(Self {
             state: State::open(&workspace)?,
             workspace,
             home: setup.context.home.clone().unwrap_or("/nonexistent".to_owned()),
             links: setup.context.links.clone(),
-            config: setup.policy.config().sandbox.clone(),
+            config,
+            tools,
             policy_file: setup.file.clone(),
         })
     }

@@ -19,7 +19,13 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let probes = block_on(async { Ok(examine(args.options.load()?).await?) })?;
+    let probes = block_on(async {
+        let setup = args.options.load()?;
+        let registries = shellvet_runner::examine_registries(&setup).await?;
+        let mut probes = examine(setup).await?;
+        probes.push(registries);
+        Ok(probes)
+    })?;
     let mut output = io::stdout().lock();
     if args.json {
         writeln!(output, "{}", serde_json::to_string(&probes)?)?;

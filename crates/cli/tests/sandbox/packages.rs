@@ -87,3 +87,32 @@ fn an_archive_of_another_owner_unpacks() {
         assert_eq!(scene.works("tar xf a.tar; tar cf b.tar a; cat a"), "in\n");
     });
 }
+
+#[test]
+fn the_users_own_settings_name_a_registry_and_are_carried_in() {
+    each_user(|scene| {
+        let port = Web::serve(scene.home.join("web")).port;
+        let url = format!("http://localhost:{port}");
+        scene.host(&format!(
+            r#"mkdir -p ~/web/package ~/.pip; cd ~/web; fields='"name":"dep","version":"1.0.0"'
+            echo "{{$fields}}" > package/package.json; tar czf dep.tgz package
+            echo '{{"name":"dep","dist-tags":{{"latest":"1.0.0"}},"versions":{{"1.0.0":{{'$fields',"dist":{{"tarball":"{url}/dep.tgz"}}}}}}}}' > dep
+            printf 'registry={url}\naudit=false\nsave-exact=true\nomit-lockfile-registry-resolved=true\nother=dummy-secret' > ~/.npmrc
+            printf '[global]\ntimeout = 77' > ~/.pip/pip.conf"#
+        ));
+        scene.host("echo {} > package.json");
+        let installed = scene.run_with(&[], "npm install dep");
+        installed.clean();
+        assert_eq!(installed.0["decision"]["grant"]["hosts"][1], format!("localhost:{port}"));
+        assert!(scene.read("package.json").contains(r#""1.0.0""#));
+        assert!(!scene.read("package-lock.json").contains("resolved"));
+        let seen = scene.works("cat $NPM_CONFIG_USERCONFIG $PIP_CONFIG_FILE");
+        assert!(seen.contains("timeout=77") && !seen.contains("dummy-secret"), "{seen}");
+        let doctor = || scene.host("shellvet doctor | grep registries");
+        assert!(doctor().starts_with("ok"), "{}", doctor());
+
+        // A ceiling that the user has closed stays closed.
+        scene.policy("[sandbox.network]\nallowedDomains = ['example.com']");
+        assert!(doctor().starts_with("warn"), "{}", doctor());
+    });
+}

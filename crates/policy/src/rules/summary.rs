@@ -73,14 +73,21 @@ impl Summary {
         if let Some(Grant { write, hosts, unsandboxed: false }) = grant {
             let network = match hosts.as_slice() {
                 [] => "no network".to_owned(),
-                [only] if only == "*" => "any public host reachable".to_owned(),
-                hosts => format!("{} reachable", listed(hosts)),
+                hosts => format!("{} reachable", listed(&host_names(hosts))),
             };
             let access = if *write { "writable" } else { "read-only" };
             line += &format!(" Sandbox: workspace {access}, {network}.");
         }
         line
     }
+}
+
+fn host_names(hosts: &[String]) -> Vec<String> {
+    let mut names = Vec::new();
+    for host in hosts {
+        add(&mut names, if host == "*" { "any public host" } else { host });
+    }
+    names
 }
 
 fn add(list: &mut Vec<String>, item: &str) {

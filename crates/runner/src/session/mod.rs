@@ -86,8 +86,14 @@ impl Session {
         let secrets: Vec<&str> =
             config.credentials.iter().flat_map(|it| &it.env).map(String::as_str).collect();
         let (name, untidy) = (random_name(6).map_err(sandbox_failure)?, site.clone());
+        let mut policy = setup.policy;
+        // The ceiling has gained the user's registries.
+        if policy.config().sandbox != *config {
+            policy = Policy::new(Config { sandbox: config.clone(), ..policy.config().clone() })
+                .map_err(|error| FailureCode::BadPolicy.because(error))?;
+        }
         let current = Current {
-            policy: Arc::new(setup.policy),
+            policy: Arc::new(policy),
             context: Context { sandboxed: true, ..setup.context },
             approvals: Approvals::default(),
             jobs: Jobs::default(),

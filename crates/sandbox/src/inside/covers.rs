@@ -62,7 +62,10 @@ impl Covers {
         spared: &[u64],
     ) -> io::Result<()> {
         for (name, content) in files {
-            self.at(name, |path| fs::write(path, content))?;
+            self.at(name, |path| {
+                fs::create_dir_all(path.parent().unwrap_or(path))?;
+                fs::write(path, content)
+            })?;
         }
         for mask in masks {
             // A file that is being replaced just then takes no mount.

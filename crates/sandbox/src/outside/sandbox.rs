@@ -165,7 +165,7 @@ impl Sandbox {
             return Ok(slot.insert(built));
         }
         let plan = Plan::make(&self.site)?;
-        let environment = environment::base(&plan.terms, &self.site.config.pass_env);
+        let environment = environment::base(&plan.terms, &self.site);
         let workspace = Arc::new(Workspace::new(self.site.clone(), plan, self.is_warm.clone()));
         let previous = slot.take().and_then(|built| built.keeper.or(built.previous));
         Ok(slot.insert(Built { workspace, environment, keeper: None, previous, spare: None }))

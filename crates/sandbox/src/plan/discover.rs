@@ -106,6 +106,12 @@ impl Plan {
         let own = [(RUN_FOLDER, &layers), (CACHE_FOLDER, &cache)].map(|(path, source)| {
             (path.into(), Mount::Host { source: source.into(), writable: true })
         });
+        let links = site.tools.links.iter().filter_map(|(link, to)| {
+            let mut places = Path::new(workspace).ancestors().map(|folder| folder.join(link));
+            let place = places.find(|place| !layout.shows(&place.to_string_lossy()))?;
+            Some((place.into(), Mount::Link(to.into())))
+        });
+        let own = own.into_iter().chain(links).collect();
         let domains = config.network.allowed_domains.iter();
         let terms = Terms {
             bounds: Bounds {
@@ -115,7 +121,7 @@ impl Plan {
                 filesystem,
             },
             scratchpad: scratchpad.to_owned(),
-            root: layout.root(own.into(), home, scratchpad),
+            root: layout.root(own, home, scratchpad),
             limits: config.limits,
             host_ports: domains
                 .filter(|it| it.scope() == Some(Scope::Loopback))
@@ -153,7 +159,9 @@ impl Finder {
         repository.iter().for_each(|it| self.add_own(it.top.as_ref(), false));
         let others =
             toolchains::folders(home.as_ref(), |it| self.layout.is_out_of_reach(&trace(it)));
-        let others: BTreeSet<_> = others.into_iter().chain(environment::certificates()).collect();
+        let named = site.tools.certificates.iter().filter(|it| it.is_absolute() && it.is_file());
+        let certificates = environment::certificates().chain(named.cloned());
+        let others: BTreeSet<_> = others.into_iter().chain(certificates).collect();
         for path in SYSTEM_FOLDERS.iter().map(PathBuf::from).chain(others) {
             self.add(&path, false);
         }

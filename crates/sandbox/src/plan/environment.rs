@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use super::toolchains;
 use crate::interface::Environment;
+use crate::site::Site;
 use crate::wire::{CACHE_FOLDER, GIT_SETTINGS, PROXY_PORT, RUN_FOLDER, Terms};
 
 const INHERITED: &[&str] = &[
@@ -59,7 +60,8 @@ pub fn certificates() -> impl Iterator<Item = PathBuf> {
 }
 
 /// What every command of a session gets. A `pass_env` entry may end in `*`.
-pub fn base(terms: &Terms, pass_env: &[String]) -> Environment {
+pub fn base(terms: &Terms, site: &Site) -> Environment {
+    let pass_env = &site.config.pass_env;
     let mut own = Environment::new();
     let mut set = |name: &str, value: &str| own.insert(name.into(), value.into());
     set("PATH", "/usr/local/bin:/usr/bin:/bin");
@@ -75,6 +77,10 @@ pub fn base(terms: &Terms, pass_env: &[String]) -> Environment {
 
     for (name, folder) in CACHES {
         set(name, &format!("{CACHE_FOLDER}/{folder}"));
+    }
+
+    for (name, value) in &site.tools.variables {
+        set(name, value);
     }
 
     let listed =

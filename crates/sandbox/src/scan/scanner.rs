@@ -41,6 +41,8 @@ pub struct Scanner {
     places: Places,
     roots: Vec<String>,
     git: GitView,
+    /// The settings of the user's package managers, for the run folder.
+    tool_files: Vec<(String, Vec<u8>)>,
     cache: Cache,
     /// Where the cache goes after the first scan.
     unsaved: Option<PathBuf>,
@@ -71,6 +73,7 @@ impl Scanner {
                 .filter(|stored| stored.key == key)
                 .unwrap_or(Cache { key, ..Cache::default() }),
             git: GitView::new(&bounds.home),
+            tool_files: site.tools.files.clone(),
             places: Places::find(site, layout, &guard.patterns.allow_read),
             own_secrets: OwnSecrets::load(&site.state.own()),
             contents: HashMap::new(),
@@ -121,7 +124,7 @@ impl Scanner {
                 .map_err(io::Error::other)
                 .and_then(|it| replace(&file, &it));
         }
-        let files = self.git.files(&plan, &tops, &masks);
+        let files = [self.git.files(&plan, &tops, &masks), self.tool_files.clone()].concat();
         View { masks, pins, protected, own_secrets, files, ..View::default() }
     }
 
