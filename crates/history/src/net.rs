@@ -13,6 +13,9 @@ use crate::disk::Disk;
 use crate::log::{Content, Record, Step};
 use crate::node::{FileId, Node, Time};
 
+/// What is known inside a folder, each by the rest of its path.
+type Inside = Vec<(Vec<u8>, Option<Item>)>;
+
 /// One path that differs.
 #[derive(Clone, Debug)]
 pub struct Difference {
@@ -191,7 +194,7 @@ impl Net {
     }
 
     /// Takes out the item at `path`, and what is known inside it, each by the rest of its path.
-    fn take(&mut self, path: &Path, node: &Node) -> (Item, Vec<(Vec<u8>, Option<Item>)>) {
+    fn take(&mut self, path: &Path, node: &Node) -> (Item, Inside) {
         let item = std::mem::take(self.find(path, node));
         self.items.insert(path.into(), None);
         let start = path.as_os_str().as_bytes();
