@@ -60,8 +60,8 @@ pub fn reset_ignored_signals() {
 /// Closes what a new process has past its standard streams, but for `kept`. Nothing that owns
 /// another descriptor may be used or dropped afterwards.
 pub fn close_others(kept: Option<BorrowedFd>) -> Result<()> {
-    // SAFETY: called first thing in a new program, or in a fork that never returns.
     let close = |first: u32, last: u32| {
+        // SAFETY: called first thing in a new program, or in a fork that never returns.
         checked(unsafe { libc::syscall(libc::SYS_close_range, first, last, 0) })
     };
     let kept = kept.map_or(2, |fd| fd.as_raw_fd() as u32);

@@ -81,7 +81,7 @@ impl<'a> Findings<'a> {
             Ok(metadata) if matches!(reason, Reason::Name(_)) && metadata.is_dir() => {}
             Ok(metadata) if metadata.file_type().is_char_device() => {}
             Ok(metadata) => {
-                drop(self.candidates.insert(path.into(), Candidate { reason, metadata }))
+                self.candidates.insert(path.into(), Candidate { reason, metadata });
             }
             Err(error)
                 if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {}
