@@ -21,7 +21,7 @@ impl Tree {
         let mut first_names = HashMap::<u64, PathBuf>::new();
         let describe = |path: PathBuf| {
             let (found, name) = (path.symlink_metadata().unwrap(), path.strip_prefix(top).unwrap());
-            let content = found.is_file().then(|| fs::read(&path).unwrap()).unwrap_or_default();
+            let content = if found.is_file() { fs::read(&path).unwrap() } else { Vec::new() };
             let digest = BuildHasherDefault::<DefaultHasher>::new().hash_one(&content);
             let mut note = [0; 64];
             let note = rustix::fs::lgetxattr(&path, "user.note", &mut note).map(|n| &note[..n]);
