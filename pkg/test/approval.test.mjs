@@ -88,3 +88,17 @@ test("a token approves across two requests: once, and only its own call", async 
   const events = new Set((await box.audit()).map(({ event }) => event));
   for (const event of ["decision", "approval", "refusal", "exit"]) assert.ok(events.has(event));
 });
+
+test("onPathAsk is asked about a protected path that a script meets", async (t) => {
+  const asked = [];
+  const onPathAsk = ({ paths }, call) => asked.push([paths, call.command]) && paths[0] === ".env";
+  const files = { "setup.sh": "echo A=1 > .env; echo {} > .mcp.json" };
+  const { box, read } = await openSandbox(t, { files, onPathAsk });
+  const { violations } = await box.run({ command: "bash setup.sh" });
+  assert.deepEqual(asked, [
+    [[".env"], "bash setup.sh"],
+    [[".mcp.json"], "bash setup.sh"],
+  ]);
+  assert.deepEqual([read(".env"), read(".mcp.json")], ["A=1\n", null]);
+  assert.equal(violations[0].target, ".mcp.json");
+});

@@ -85,7 +85,7 @@ impl Setup {
             workspace: Some(workspace),
             cwd: None,
             home: home.map(|home| real_path(&home).unwrap_or(home)),
-            sandboxed: false,
+            ..Context::default()
         };
         Ok(Self { policy, context, file, ceilings })
     }

@@ -90,6 +90,9 @@ pub struct Call {
     /// Hosts that a script or build needs to reach.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub hosts: Vec<String>,
+    /// Protected files, or folders outside the workspace, that a script or build needs to change.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub paths: Vec<String>,
     /// Ask to run outside the sandbox.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub dangerously_disable_sandbox: bool,
@@ -128,7 +131,7 @@ impl Call {
     pub(crate) fn size(&self) -> usize {
         let Self { command, path, description, content, search, replace, hosts, .. } = self;
         let texts = [command, path, description, content, search, replace].into_iter().flatten();
-        texts.chain(hosts).map(String::len).sum()
+        texts.chain(hosts).chain(&self.paths).map(String::len).sum()
     }
 
     /// Checks that it has the fields of its tool, and no others.
@@ -136,6 +139,7 @@ impl Call {
         let fields = [
             ("command", self.command.is_some(), Tool::RunCommand),
             ("hosts", !self.hosts.is_empty(), Tool::RunCommand),
+            ("paths", !self.paths.is_empty(), Tool::RunCommand),
             ("runInBackground", self.run_in_background, Tool::RunCommand),
             ("dangerouslyDisableSandbox", self.dangerously_disable_sandbox, Tool::RunCommand),
             ("offset", self.offset.is_some(), Tool::ReadFile),
@@ -151,6 +155,9 @@ impl Call {
                 format!("call.{field} is a field of {owner}, not of {:?}", tool.name())
             }
             (_, Tool::RunCommand, _) if self.command.is_none() => "call.command is missing".into(),
+            _ if self.paths.iter().any(|path| path.is_empty() || path.contains('\0')) => {
+                "call.paths holds an empty path, or one with a NUL character".into()
+            }
             (_, Tool::RunCommand, Some(_)) => {
                 "call.path is a field of the file tools, not of runCommand".into()
             }
@@ -182,6 +189,10 @@ pub struct Context {
     /// absolute path, and the absolute folder that it leads to.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub links: BTreeMap<String, String>,
+    /// Whose the secrets and the folders beside the workspace are that the call names, by absolute
+    /// path. One that isn't listed counts as new.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub owners: BTreeMap<String, Owner>,
     /// The shellvet runner will execute the call.
     pub sandboxed: bool,
 }
@@ -190,3 +201,13 @@ pub struct Context {
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
 pub struct CallError(pub(crate) String);
+
+/// Whose a file or folder is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum Owner {
+    /// Nobody can approve a change to it.
+    User,
+    /// A call made it, so it holds nothing that the agent doesn't know.
+    Agent,
+}

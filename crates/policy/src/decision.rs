@@ -100,6 +100,9 @@ pub struct Grant {
     pub write: bool,
     /// The host patterns that it may reach; `*` is any public address.
     pub hosts: Vec<String>,
+    /// The protected paths, and the folders outside the workspace, that it may change. Absolute.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub paths: Vec<String>,
     /// It runs outside the sandbox.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub unsandboxed: bool,

@@ -24,7 +24,7 @@ mod rules;
 mod shell;
 mod text;
 
-pub use call::{Call, CallError, Context, RUN_COMMAND, Tool};
+pub use call::{Call, CallError, Context, Owner, RUN_COMMAND, Tool};
 pub use config::{Config, ConfigError};
 pub use decision::{Command, Decision, Finding, Grant, Source};
 pub use effects::Effect;

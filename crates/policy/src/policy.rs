@@ -66,7 +66,9 @@ fn check_paths(config: &Config) -> Result<(), ConfigError> {
     let filesystem = &config.sandbox.filesystem;
     let allows = [("allowRead", &filesystem.allow_read), ("allowWrite", &filesystem.allow_write)];
     let denies = [("denyRead", &filesystem.deny_read), ("denyWrite", &filesystem.deny_write)];
-    let settings = allows.into_iter().chain(denies).map(|(key, paths)| (None, key, &**paths));
+    let asks = [("askWrite", &filesystem.ask_write)];
+    let settings =
+        allows.into_iter().chain(denies).chain(asks).map(|(key, paths)| (None, key, &**paths));
     let rules = config.rules.iter().enumerate().flat_map(|(at, rule)| {
         [(Some(at), "reads", rule.reads.as_slice()), (Some(at), "writes", rule.writes.as_slice())]
     });

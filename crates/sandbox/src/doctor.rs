@@ -110,6 +110,7 @@ async fn try_out(sandbox: &dyn Backend, workspace: &str, access: Access) -> Resu
         origin: Default::default(),
         named_paths: Vec::new(),
         credentials: None,
+        approved_paths: Vec::new(),
         can_ask: false,
     };
     let mut process = sandbox.spawn(launch).await.map_err(|error| error.to_string())?;

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use shellvet_history::{Disk, Origin};
 use shellvet_host::protocol::{Capabilities, Recorded, Violation};
-use shellvet_policy::{Grant, Mode};
+use shellvet_policy::{Grant, Mode, Owner};
 use tokio::sync::{mpsc, oneshot};
 
 use crate::guard::Guard;
@@ -28,6 +28,9 @@ pub trait Backend: Send + Sync {
     fn warm(&self) -> Pending<'_, Result<(), Error>>;
 
     fn spawn(&self, launch: Launch) -> Pending<'_, Result<Process, Error>>;
+
+    /// Whose the secret, or the folder beside the workspace, at `path` is. `None` for anything else.
+    fn owner(&self, path: &str) -> Option<Owner>;
 
     /// Says which paths are protected or hidden now.
     fn guard(&self) -> Pending<'_, Result<Arc<Guard>, Error>>;
@@ -65,6 +68,8 @@ pub struct Launch {
     pub origin: Origin,
     /// The paths in the call's text. If it fails, those that are hidden are reported.
     pub named_paths: Vec<String>,
+    /// The `paths` of the grant, if a person has approved it.
+    pub approved_paths: Vec<String>,
     pub credentials: Option<Credentials>,
     /// Somebody answers [`Event::PathQuestion`].
     pub can_ask: bool,

@@ -134,6 +134,7 @@ pub struct Start {
     pub mode: Mode,
     pub timeout: Option<Duration>,
     pub origin: Origin,
+    pub approved_paths: Vec<String>,
     pub can_ask: bool,
 }
 

@@ -14,6 +14,10 @@ const command = z.strictObject({
     .array(z.string())
     .optional()
     .describe("Hosts that a script or build must reach. Without them it has no network."),
+  paths: z
+    .array(z.string())
+    .optional()
+    .describe("Protected files, or new folders beside the workspace, that a script must change."),
 });
 
 export function commandSchema(offer: {

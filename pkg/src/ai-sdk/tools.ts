@@ -19,7 +19,7 @@ type Input<Schema extends z.ZodType> = z.infer<Schema>;
 
 export type Tools = {
   runCommand: Tool<
-    { command: string; description?: string; timeout?: number; hosts?: string[] },
+    { command: string; description?: string; timeout?: number; hosts?: string[]; paths?: string[] },
     ToolOutput
   >;
   readFile: Tool<{ path: string; offset?: number; length?: number }, ToolOutput>;

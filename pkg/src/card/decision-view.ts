@@ -93,6 +93,7 @@ export function grantView({ grant }: Decision, context: Context, config: Config)
     "dl",
     { class: "grant" },
     row("Can change", ...(grant.write ? writable : ["Nothing but its scratchpad"])),
+    grant.paths && row("If you approve", ...codes(grant.paths)),
     row("Can reach", ...reach(grant.hosts, config)),
   );
 }

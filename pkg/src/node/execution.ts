@@ -31,7 +31,7 @@ export async function execute(
   options: PreviewOptions,
   flow?: Flow,
 ): Promise<RunResult> {
-  const { signal, onAsk, onHostAsk, onEvent, ...sent } = options;
+  const { signal, onAsk, onHostAsk, onPathAsk, onEvent, ...sent } = options;
   const { cwd, approval, stdin, env, encoding, requested, ...unknown } = sent;
   rejectUnknown(unknown);
   call = sendable(call);
@@ -66,6 +66,9 @@ export async function execute(
     } else if (message.type === "hostAsk") {
       const { question, host, port } = message;
       await answer(question, (asked) => onHostAsk?.({ host, port }, call, asked));
+    } else if (message.type === "pathAsk") {
+      const { question, paths, reason } = message;
+      await answer(question, (asked) => onPathAsk?.({ paths, reason }, call, asked));
     } else if (message.type === "stdout" || message.type === "stderr") {
       onEvent?.({ type: message.type, data: message.data });
     } else if (message.type === "started") {
@@ -79,6 +82,7 @@ export async function execute(
     ...{ call, cwd, approval, stdin, env, encoding, requested },
     ask: onAsk !== undefined,
     askHosts: onHostAsk !== undefined,
+    askPaths: onPathAsk !== undefined,
     stream: onEvent !== undefined,
     window: flow && WINDOW,
   };

@@ -23,6 +23,15 @@ export interface Callbacks {
     call: Call,
     question: Question,
   ) => boolean | Promise<boolean>;
+  /**
+   * Asks about protected paths that a running command wants to change. They are given from the
+   * workspace. The answer also holds for the others in their folder that have this `reason`.
+   */
+  onPathAsk?: (
+    target: { paths: string[]; reason: string },
+    call: Call,
+    question: Question,
+  ) => boolean | Promise<boolean>;
 }
 
 export interface OpenOptions extends Callbacks {

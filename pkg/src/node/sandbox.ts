@@ -35,7 +35,8 @@ export class Sandbox {
   /** @throws {ShellvetError} if the policy is malformed, or the sandbox can't be built here. */
   static async open(options: OpenOptions = {}): Promise<Sandbox> {
     requireObject(options, "options");
-    const { workspace = ".", mode, policy, policyFile, onAsk, onHostAsk, ...unknown } = options;
+    const { onAsk, onHostAsk, onPathAsk, ...settings } = options;
+    const { workspace = ".", mode, policy, policyFile, ...unknown } = settings;
     rejectUnknown(unknown);
     // An unset variable must not turn into the current folder.
     if (typeof workspace !== "string" || workspace === "") {
@@ -58,7 +59,7 @@ export class Sandbox {
       policyFile: policyFile && resolve(policyFile),
     });
     await session.connect().catch(withPlace(() => new Policy(config)));
-    return new Sandbox(session, { onAsk, onHostAsk });
+    return new Sandbox(session, { onAsk, onHostAsk, onPathAsk });
   }
 
   /** With `policy`, all that an approval card needs to decide as the runner does. */

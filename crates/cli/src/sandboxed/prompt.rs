@@ -21,6 +21,14 @@ pub async fn confirm(question: String) -> Option<bool> {
     tokio::task::spawn_blocking(ask).await.ok().flatten()
 }
 
+/// The question about protected paths that a running command has met.
+pub fn about_paths(paths: &[String], reason: &str) -> String {
+    format!(
+        "The running command wants to change {}: {reason}. Let it, and files of that kind in the same folder?",
+        crate::report::one_line(&paths.join(", "))
+    )
+}
+
 fn terminal() -> io::Result<File> {
     File::options().read(true).write(true).open("/dev/tty")
 }

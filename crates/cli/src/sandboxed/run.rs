@@ -36,6 +36,9 @@ pub struct Args {
     /// Ask for a host that a script or build needs; may be repeated
     #[arg(long = "host", value_name = "HOST")]
     hosts: Vec<String>,
+    /// Ask for a protected path, or a folder outside the workspace, that a script changes; may be repeated
+    #[arg(long = "path", value_name = "PATH")]
+    paths: Vec<String>,
     /// Ask to run outside the sandbox; needs sandbox.allowUnsandboxed
     #[arg(long, conflicts_with = "preview")]
     dangerously_disable_sandbox: bool,
@@ -73,11 +76,13 @@ async fn run_in(session: &Session, args: &Args) -> anyhow::Result<i32> {
     let call = Call {
         timeout: args.timeout,
         hosts: args.hosts.clone(),
+        paths: args.paths.clone(),
         dangerously_disable_sandbox: args.dangerously_disable_sandbox,
         ..Call::command(&args.command)
     };
-    // `--yes` approves the command, not whichever hosts it may try.
-    let params = RunParams { call, ask: true, ask_hosts: !args.yes, ..RunParams::default() };
+    // `--yes` approves the command, not whichever hosts and paths it may try.
+    let (ask_hosts, ask_paths) = (!args.yes, !args.yes);
+    let params = RunParams { call, ask: true, ask_hosts, ask_paths, ..RunParams::default() };
     let ((events, questions), cancel) = (mpsc::channel(4), Cancel::default());
     let client = Client::new(events, cancel.clone()).passing_input();
     let client = if args.json { client } else { client.passing_output() };
@@ -130,6 +135,10 @@ async fn answer(
                 question,
                 prompt::confirm(format!("shellvet: let the command reach {host}:{port}?")).await,
             ),
+            Event::PathAsk { question, paths, reason } => {
+                let text = prompt::about_paths(&paths, &reason);
+                (question, prompt::confirm(format!("shellvet: {text}")).await)
+            }
             _ => continue,
         };
         let _ = session.answer(question, approve);

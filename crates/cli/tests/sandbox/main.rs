@@ -11,6 +11,7 @@ mod history_random;
 mod independence;
 mod network;
 mod packages;
+mod paths;
 mod preview;
 mod processes;
 mod protected;

@@ -34,6 +34,9 @@ pub enum Event {
     Ask { question: u64, call: Box<Call>, decision: Box<Decision> },
     /// The running command wants a host outside its grant. Send `answer`.
     HostAsk { question: u64, host: String, port: u16 },
+    /// The running command wants to change protected paths, which are given from the workspace.
+    /// The answer also holds for the others in their folder that have this `reason`. Send `answer`.
+    PathAsk { question: u64, paths: Vec<String>, reason: String },
     /// The call starts, under this decision. Only with `stream`.
     Started { decision: Box<Decision> },
     /// Whole characters only. Bytes that aren't UTF-8 become U+FFFD.

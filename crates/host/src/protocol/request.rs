@@ -40,7 +40,7 @@ pub enum Method {
     Undo(UndoParams),
     /// Takes back the latest undo. Ends with `changed`.
     Redo(RedoParams),
-    /// Answers an `ask` or `hostAsk`. Ends with `ok`.
+    /// Answers an `ask`, `hostAsk` or `pathAsk`. Ends with `ok`.
     Answer(AnswerParams),
     /// Records that a person rejected a call, and voids its tokens. Ends with `ok`.
     Reject(Box<CheckParams>),
@@ -107,6 +107,9 @@ pub struct RunParams {
     /// The client answers `hostAsk`. Otherwise a host outside the grant is blocked.
     #[serde(default)]
     pub ask_hosts: bool,
+    /// The client answers `pathAsk`. Otherwise a protected path outside the grant is blocked.
+    #[serde(default)]
+    pub ask_paths: bool,
     /// `preview` only: the person or the host wants this preview even though the call asks.
     #[serde(default)]
     pub requested: bool,
@@ -192,7 +195,7 @@ pub struct RedoParams {
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct AnswerParams {
-    /// The `question` of the `ask` or `hostAsk`.
+    /// The `question` of the `ask`, `hostAsk` or `pathAsk`.
     pub question: u64,
     /// True approves. False rejects, which is remembered. Null says that nobody could be asked.
     pub approve: Option<bool>,
@@ -201,7 +204,7 @@ pub struct AnswerParams {
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ClearRejectionsParams {
-    /// Only this call. By default, every call and host.
+    /// Only this call. By default, every call, host and path.
     pub call: Option<Call>,
 }
 

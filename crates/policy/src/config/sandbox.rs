@@ -148,6 +148,7 @@ impl SandboxConfig {
     pub(super) fn tighten(&mut self, other: Self) {
         self.filesystem.deny_read.extend(other.filesystem.deny_read);
         self.filesystem.deny_write.extend(other.filesystem.deny_write);
+        self.filesystem.ask_new_folders &= other.filesystem.ask_new_folders;
         self.network.denied_domains.extend(other.network.denied_domains);
         self.network.allowed_domains =
             HostPattern::narrow(&self.network.allowed_domains, &other.network.allowed_domains);

@@ -6,5 +6,6 @@ mod pattern;
 
 pub(crate) use self::pattern::folder_name;
 pub use self::pattern::{
-    FilesystemConfig, PathPattern, PathRules, after_tilde, below, expand_home, normalize,
+    FilesystemConfig, PathPattern, PathRules, after_tilde, below, expand_home, folder_beside,
+    normalize,
 };

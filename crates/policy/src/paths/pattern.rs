@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 /// Paths and globs. One without a slash matches at any depth, and so does `name/` in a deny
 /// list. `~` is home.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct FilesystemConfig {
     /// Also readable.
@@ -17,6 +17,17 @@ pub struct FilesystemConfig {
     pub allow_write: Vec<String>,
     /// Also protected.
     pub deny_write: Vec<String>,
+    /// Outside the workspace: readable, and writable for a call that a person approves for it.
+    pub ask_write: Vec<String>,
+    /// A call may ask for a new folder beside the workspace.
+    pub ask_new_folders: bool,
+}
+
+impl Default for FilesystemConfig {
+    fn default() -> Self {
+        let [allow_read, deny_read, allow_write, deny_write, ask_write] = Default::default();
+        Self { allow_read, deny_read, allow_write, deny_write, ask_write, ask_new_folders: true }
+    }
 }
 
 /// Resolves `.`, `..` and repeated slashes in `path`, from the absolute folder `base`.
@@ -123,7 +134,7 @@ pub fn below<'p>(folder: &str, path: &'p str) -> Option<&'p str> {
     if rest.is_empty() { Some(rest) } else { rest.strip_prefix('/') }
 }
 
-/// The policy's four lists, anchored to one workspace and home.
+/// The policy's lists, anchored to one workspace and home.
 #[derive(Clone, Debug, Default)]
 pub struct PathRules {
     /// `allowRead`.
@@ -134,6 +145,10 @@ pub struct PathRules {
     pub allow_write: Vec<PathPattern>,
     /// `denyWrite`.
     pub deny_write: Vec<PathPattern>,
+    /// `askWrite`.
+    pub ask_write: Vec<PathPattern>,
+    /// `askNewFolders`.
+    pub ask_new_folders: bool,
 }
 
 impl PathRules {
@@ -150,6 +165,8 @@ impl PathRules {
             deny_read: anchor_denied(&config.deny_read),
             allow_write: anchor(&config.allow_write),
             deny_write: anchor_denied(&config.deny_write),
+            ask_write: anchor(&config.ask_write),
+            ask_new_folders: config.ask_new_folders,
         }
     }
 
@@ -158,4 +175,15 @@ impl PathRules {
     pub fn reopens(allows: &[PathPattern], guarded: &str, path: &str) -> bool {
         allows.iter().any(|allow| allow.matched(path).is_some_and(|it| it.len() >= guarded.len()))
     }
+}
+
+/// The folder beside the workspace that holds `path`, if a call may ask to make one of that name.
+pub fn folder_beside<'p>(workspace: &str, home: &str, path: &'p str) -> Option<&'p str> {
+    let parent = workspace.rsplit_once('/')?.0;
+    let name = below(parent, path)?.split('/').next()?;
+    let folder = path.get(..parent.len() + 1 + name.len())?;
+    // Programs look for their settings in hidden folders, and a login puts `~/bin` on PATH.
+    let is_plain = !name.starts_with('.') && (parent != home || name != "bin");
+    let is_free = below(folder, workspace).is_none() && below(folder, home).is_none();
+    (is_plain && is_free && !name.is_empty() && !matches!(parent, "" | "/tmp")).then_some(folder)
 }

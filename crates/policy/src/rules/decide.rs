@@ -54,6 +54,9 @@ pub fn decide(
     } else if budget.spend(0, whole[1] * 48) {
         judge.act(&file_tools::act(call, config, places, whole));
     }
+    if !call.paths.is_empty() && budget.spend(0, call.size() * 48) {
+        judge.act(&file_tools::requested_paths(call, places, whole));
+    }
     let unreadable = unreadable(budget, whole);
     // No allow rule covers what the call as a whole asks for.
     judge.rule_sets = &[];
@@ -75,7 +78,7 @@ pub fn decide(
     }
     let grant = grant::grant(&record, network, modes, call.dangerously_disable_sandbox);
     let enforced = Some(&grant).filter(|_| context.sandboxed && record.verdict() != Verdict::Deny);
-    let summary = record.summary.write(record.effects, is_unreadable, enforced);
+    let summary = record.summary.write(record.effects, is_unreadable, enforced, places);
     Ok(decision(record, summary, grant))
 }
 

@@ -2,8 +2,10 @@
 
 use std::cell::OnceCell;
 
+use super::askable::{self, Standing};
 use super::guards::Guards;
 use super::places::{Places, Reach, Setting};
+use super::rule::Marked;
 use crate::effects::Effects;
 use crate::fact::Fact;
 use crate::flow::{Act, PathUse};
@@ -19,6 +21,12 @@ pub struct ExaminedAct<'e> {
     pub facts: Vec<(Fact, Span, Option<&'static str>)>,
     /// A write that no grant can make possible.
     pub unwritable: Option<Span>,
+    /// The guarded paths that a person could approve. They are among the `facts` too.
+    pub askable: Vec<(Fact, Marked, &'e str)>,
+    /// The folders outside the workspace that need a person's approval.
+    pub folders: Vec<(&'e str, Span)>,
+    /// Such a folder that the command goes into. Whatever runs there is likely to change it.
+    pub entered: Option<(&'e str, Span)>,
     text: OnceCell<String>,
 }
 
@@ -26,17 +34,28 @@ impl<'e> ExaminedAct<'e> {
     pub fn new(act: &'e Act<'e>, setting: Setting<'e>) -> Self {
         let facts = act.reading.facts.iter().map(|(fact, span)| (*fact, *span, None)).collect();
         let effects = act.reading.effects;
+        let (unwritable, askable, folders, entered, text) = Default::default();
         let mut this =
-            Self { act, setting, effects, facts, unwritable: None, text: OnceCell::new() };
+            Self { act, setting, effects, facts, unwritable, askable, folders, entered, text };
         let guards = Guards { act, setting };
         let mut changes = Effects::NONE;
         for path in &act.paths {
-            let found = path.places.iter().filter_map(|place| guards.check(path, place));
-            this.facts.extend(found.map(|found| (found.fact, path.span, found.reason)));
+            for place in &path.places {
+                let Some(found) = guards.check(path, place) else { continue };
+                match askable::standing(found.fact, place, setting) {
+                    Standing::Fixed => this.facts.push((found.fact, path.span, found.reason)),
+                    Standing::Askable => {
+                        this.askable.push((found.fact, (path.span, found.reason), place));
+                    }
+                    Standing::Void => {}
+                }
+            }
             if path.access.surely_changes() {
                 changes |= this.examine_change(path);
             }
         }
+        // They come last, so that a refusal marks a path that can't be approved.
+        this.facts.extend(this.askable.iter().map(|&(fact, (span, why), _)| (fact, span, why)));
         if changes != Effects::NONE {
             this.effects = effects.without(Effects::WRITE) | changes;
         }
@@ -53,6 +72,7 @@ impl<'e> ExaminedAct<'e> {
         this.note(Fact::Discard, act.span, effects.has(Effects::DISCARDS));
         if setting.sandboxed {
             this.keep_within_session();
+            this.entered = askable::entered(act, setting);
         }
         this
     }
@@ -62,7 +82,7 @@ impl<'e> ExaminedAct<'e> {
     }
 
     /// The effects of a change to `path`.
-    fn examine_change(&mut self, path: &PathUse) -> Effects {
+    fn examine_change(&mut self, path: &'e PathUse) -> Effects {
         let (places, deletes) = (self.setting.places, path.access == Access::Delete);
         let all = |test: &dyn Fn(&str) -> bool| path.places.iter().all(|place| test(place));
         let empties = deletes || self.effects.has(Effects::DISCARDS);
@@ -71,7 +91,13 @@ impl<'e> ExaminedAct<'e> {
         let is_outside =
             |it: &str| Places::has_known_folder(it) && places.reach(it) != Reach::Inside;
         self.note(Fact::DeletesOutside, path.span, deletes && all(&is_outside));
-        if all(&|place| places.reach(place) == Reach::Outside) {
+        let (act, setting) = (self.act, self.setting);
+        let folder_for = |place: &'e String| askable::folder_for(act, place, setting);
+        let folders: Vec<_> = path.places.iter().filter_map(folder_for).collect();
+        if !folders.is_empty() {
+            self.folders.extend(folders.into_iter().map(|folder| (folder, path.span)));
+            Effects::WRITE
+        } else if all(&|place| places.reach(place) == Reach::Outside) {
             self.unwritable.get_or_insert(path.span);
             Effects::SYSTEM
         } else if self.setting.sandboxed || all(&|place| places.reach(place) == Reach::Inside) {

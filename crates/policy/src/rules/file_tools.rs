@@ -2,7 +2,7 @@
 
 use super::places::Places;
 use crate::effects::Effects;
-use crate::flow::Act;
+use crate::flow::{Act, PathUse};
 use crate::paths::after_tilde;
 use crate::programs::{Access, Reading};
 use crate::text::{self, Span};
@@ -23,10 +23,20 @@ pub fn act(call: &Call, config: &Config, places: &Places, span: Span) -> Act<'st
         }
     };
     let mut act = Act::new(span, Reading { does: Some(does), ..Reading::of(effects) });
-    if let Some(path) = call.path.as_deref().map(text::from_outside) {
-        let (folder, path) =
-            after_tilde(&path).map_or((&places.cwd, &*path), |it| (&places.home, it));
-        act.paths.extend(places.links().place(access, std::slice::from_ref(folder), path, span));
-    }
+    act.paths.extend(call.path.iter().flat_map(|path| place(path, access, places, span)));
     act
+}
+
+/// A command's `paths`, each of which may be a file or a whole folder.
+pub fn requested_paths(call: &Call, places: &Places, span: Span) -> Act<'static> {
+    let reading = Reading { is_recursive: true, ..Reading::of(Effects::WRITE) };
+    let mut act = Act::new(span, reading);
+    act.paths.extend(call.paths.iter().flat_map(|it| place(it, Access::Write, places, span)));
+    act
+}
+
+fn place(path: &str, access: Access, places: &Places, span: Span) -> Vec<PathUse> {
+    let path = text::from_outside(path);
+    let (folder, path) = after_tilde(&path).map_or((&places.cwd, &*path), |it| (&places.home, it));
+    places.links().place(access, std::slice::from_ref(folder), path, span)
 }

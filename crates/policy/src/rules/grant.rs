@@ -5,11 +5,12 @@ use crate::Grant;
 use crate::config::NetworkConfig;
 use crate::effects::Effects;
 use crate::hosts::{HostPattern, Scope};
-use crate::modes::Modes;
+use crate::modes::{Modes, Verdict};
 
 pub fn grant(record: &Record, network: &NetworkConfig, modes: Modes, unsandboxed: bool) -> Grant {
     if unsandboxed {
-        return Grant { write: true, hosts: vec![HostPattern::ANY.to_string()], unsandboxed };
+        let hosts = vec![HostPattern::ANY.to_string()];
+        return Grant { write: true, hosts, paths: Vec::new(), unsandboxed };
     }
     let named = || {
         let hosts: Option<Vec<_>> = record.hosts.iter().map(|(host, _)| host.clone()).collect();
@@ -26,7 +27,8 @@ pub fn grant(record: &Record, network: &NetworkConfig, modes: Modes, unsandboxed
     let hosts = HostPattern::intersect(&network.allowed_domains, &wanted);
     let hosts =
         hosts.iter().filter(|host| !is_denied(network, host)).map(HostPattern::to_string).collect();
-    Grant { write, hosts, unsandboxed }
+    let paths = if record.verdict() == Verdict::Ask { record.paths.clone() } else { Vec::new() };
+    Grant { write, hosts, paths, unsandboxed }
 }
 
 fn is_denied(network: &NetworkConfig, host: &HostPattern) -> bool {
@@ -37,7 +39,12 @@ fn is_denied(network: &NetworkConfig, host: &HostPattern) -> bool {
 pub fn deny_undeliverable(record: &mut Record, network: &NetworkConfig, modes: Modes) {
     if let Some(span) = record.unwritable.filter(|_| modes.sandboxed) {
         let message = "is outside the paths that the sandbox can make writable";
-        record.add(ceiling_finding("not-writable", message, "filesystem.allowWrite", span));
+        record.add(ceiling_finding(
+            "not-writable",
+            message,
+            "filesystem.allowWrite or askWrite",
+            span,
+        ));
     }
     let within = if modes.sandboxed { HostPattern::narrow } else { HostPattern::intersect };
     for (host, span) in record.hosts.clone() {

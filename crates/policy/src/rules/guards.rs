@@ -125,6 +125,14 @@ impl Guards<'_> {
         let is_shown =
             !reading.effects.exceeds(Effects::WRITE) && reading.subcommand() != Some("x509");
         let fact = match hide {
+            // In the workspace, the sandbox gives a comment or an error in place of these.
+            Hide::Comment | Hide::Nothing
+                if self.setting.sandboxed
+                    && text::is_known(relative)
+                    && !relative.starts_with('/') =>
+            {
+                return None;
+            }
             _ if is_key => Fact::ReadsKey,
             // The sandbox looks at the content, and takes the secrets out.
             Hide::Logins | Hide::PrivateKey if self.setting.sandboxed => return None,

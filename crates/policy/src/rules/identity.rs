@@ -44,7 +44,9 @@ pub fn fingerprint(config: &Config, call: &Call) -> String {
 }
 
 pub fn is_only(config: &Config, call: &Call, context: &Context, pattern: &str) -> bool {
-    let Some(command) = call.command.as_ref().filter(|_| call.hosts.is_empty()) else {
+    let Some(command) =
+        call.command.as_ref().filter(|_| call.hosts.is_empty() && call.paths.is_empty())
+    else {
         return false;
     };
     let (script, _) = shell::read_script(command, Origin::At(0), &Budget::new(config.limits));

@@ -74,9 +74,43 @@ impl<'j> Judge<'j> {
                 }
             }
             matched.sort_by_key(|(at, ..)| *at);
-            matched.into_iter().for_each(|(_, rule, marked)| self.report(rule, marked));
+            for (_, rule, marked) in matched {
+                if !self.ask_for_guarded_paths(rule, &examined) {
+                    self.report(rule, marked);
+                }
+            }
         }
+        self.ask_for_folders(&examined);
         self.judge_effects(&examined);
+    }
+
+    /// Has a built-in `rule` ask rather than deny, in any mode, if all that it is about can be approved.
+    fn ask_for_guarded_paths(&mut self, rule: &Rule, examined: &ExaminedAct) -> bool {
+        let askable = || examined.askable.iter().filter(|it| Some(it.0) == rule.detects);
+        let found = examined.facts.iter().filter(|it| Some(it.0) == rule.detects).count();
+        let asks = rule.source == Source::BuiltIn
+            && self.verdict_of(rule).is_some()
+            && self.overrides.get(&*rule.id) != Some(&Override::Deny)
+            && found > 0
+            && askable().count() == found;
+        for (_, marked, place) in askable().filter(|_| asks) {
+            self.record.ask_for_path(place, rule.finding(Verdict::Ask, *marked));
+        }
+        asks
+    }
+
+    fn ask_for_folders(&mut self, examined: &ExaminedAct) {
+        let runs_code = examined.effects.has(Effects::EXECUTE) && self.modes.read_only().is_none();
+        let entered = self.record.entered.take_if(|_| runs_code);
+        let entered = entered.iter().map(|(folder, span)| (&**folder, *span));
+        if let Some((folder, span)) = examined.entered {
+            self.record.entered = Some((folder.to_owned(), span));
+        }
+        for (folder, span) in examined.folders.iter().copied().chain(entered) {
+            let message = "changes a folder outside the workspace".to_owned();
+            let finding = Source::Sandbox.finding("sandbox/outside", Verdict::Ask, message, span);
+            self.record.ask_for_path(folder, finding.instead("use the workspace or /tmp"));
+        }
     }
 
     /// The deny lists of `sandbox.filesystem`.

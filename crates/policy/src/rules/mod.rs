@@ -1,5 +1,6 @@
 //! Acts, rules and the mode to a decision.
 
+mod askable;
 mod built_in;
 mod decide;
 mod examined;

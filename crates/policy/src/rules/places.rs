@@ -1,9 +1,12 @@
 //! Where a path is, going by its text: in the workspace, in home, writable or not.
 
+use std::collections::BTreeMap;
+
+use crate::call::Owner;
 use crate::flow::{Links, Start, State};
 use crate::hosts::HostPattern;
 use crate::lists::paths;
-use crate::paths::{FilesystemConfig, PathRules, below, normalize};
+use crate::paths::{FilesystemConfig, PathRules, below, folder_beside, normalize};
 use crate::text::{self, ANY, BELOW, NAME, SECRET, STAR};
 use crate::{CallError, Context};
 
@@ -18,6 +21,7 @@ pub struct Places {
     pub cwd: String,
     links: Vec<(String, String)>,
     pub filesystem: PathRules,
+    pub owners: BTreeMap<String, Owner>,
 }
 
 /// What holds for every act of one call.
@@ -61,7 +65,7 @@ impl Places {
         let home = real("home", &context.home, SOME_HOME)?;
         let cwd = normalize(&workspace, &text::from_outside(context.cwd.as_deref().unwrap_or("")));
         let filesystem = PathRules::new(filesystem, &workspace, &home);
-        Ok(Self { workspace, home, cwd, links, filesystem })
+        Ok(Self { workspace, home, cwd, links, filesystem, owners: context.owners.clone() })
     }
 
     pub fn links(&self) -> Links<'_> {
@@ -122,7 +126,7 @@ impl Places {
     }
 
     /// Whether `place` is in the workspace or an `allowWrite` path.
-    fn is_granted(&self, place: &str) -> bool {
+    pub fn is_granted(&self, place: &str) -> bool {
         below(&self.workspace, place).is_some()
             || self.filesystem.allow_write.iter().any(|allow| allow.covers(place))
     }
@@ -130,7 +134,9 @@ impl Places {
     /// Whether `place` is in the part of `/tmp` that the sandbox replaces with the scratchpad.
     pub fn is_scratch(&self, place: &str) -> bool {
         let is_in_home = below(&self.home, place).is_some() && below(&self.home, "/tmp").is_none();
-        below("/tmp", place).is_some() && !is_in_home && !self.is_granted(place)
+        let is_beside = folder_beside(&self.workspace, &self.home, place).is_some();
+        let is_hosts = is_in_home || is_beside || self.askable_folder(place).is_some();
+        below("/tmp", place).is_some() && !is_hosts && !self.is_granted(place)
     }
 
     pub fn reach(&self, place: &str) -> Reach {

@@ -26,6 +26,10 @@ pub struct Record {
     pub hosts: Vec<(Option<HostPattern>, Span)>,
     /// A write that no grant can make possible.
     pub unwritable: Option<Span>,
+    /// What the grant names, if a person approves.
+    pub paths: Vec<String>,
+    /// The folder outside the workspace that the command last went into, if it can be asked for.
+    pub entered: Option<(String, Span)>,
     pub suggestions: Vec<RuleConfig>,
     /// Something asks that no suggested rule would allow.
     pub lacks_suggestion: bool,
@@ -46,6 +50,14 @@ impl Record {
                 |finding: &Finding| (Reverse(finding.verdict), finding.source == Source::Mode);
             self.findings.insert(self.findings.partition_point(|it| rank(it) <= rank(&new)), new);
         }
+    }
+
+    /// Asks with `finding`. A path past the limit is left out of the grant, as no card shows it.
+    pub fn ask_for_path(&mut self, path: &str, finding: Finding) {
+        if self.paths.len() < MAX_FINDINGS && !self.paths.iter().any(|known| known == path) {
+            self.paths.push(path.to_owned());
+        }
+        self.add(finding);
     }
 
     pub fn verdict(&self) -> Verdict {

@@ -47,7 +47,13 @@ impl Summary {
     }
 
     /// `grant` is given where a sandbox will enforce it.
-    pub fn write(&self, effects: Effects, is_unreadable: bool, grant: Option<&Grant>) -> String {
+    pub fn write(
+        &self,
+        effects: Effects,
+        is_unreadable: bool,
+        grant: Option<&Grant>,
+        places: &Places,
+    ) -> String {
         let mut line = match (&self.others, &self.reads) {
             _ if is_unreadable => "Can't be read, so it may do anything".to_owned(),
             (others, _) if !others.is_empty() => listed(others),
@@ -70,13 +76,18 @@ impl Summary {
             (unsandboxed, " It runs outside the sandbox, with all your access."),
         ];
         line.extend(notes.iter().filter(|(holds, _)| *holds).map(|(_, note)| *note));
-        if let Some(Grant { write, hosts, unsandboxed: false }) = grant {
+        if let Some(Grant { write, hosts, paths, unsandboxed: false }) = grant {
             let network = match hosts.as_slice() {
                 [] => "no network".to_owned(),
                 hosts => format!("{} reachable", listed(&host_names(hosts))),
             };
             let access = if *write { "writable" } else { "read-only" };
             line += &format!(" Sandbox: workspace {access}, {network}.");
+            // The person must see each of these whole.
+            let paths: Vec<_> = paths.iter().map(|path| plain(&places.shorten(path))).collect();
+            if !paths.is_empty() {
+                line += &format!(" Approving lets it change {}.", paths.join(", "));
+            }
         }
         line
     }
@@ -105,11 +116,15 @@ fn listed(items: &[String]) -> String {
     }
 }
 
-/// A name from the command, cut short and with nothing in it that could hide or reorder text.
-fn one_line(name: &str) -> String {
+/// A name from the command, with nothing in it that could hide or reorder text.
+fn plain(name: &str) -> String {
     let is_plain = |c: char| c.is_alphanumeric() || c.is_ascii_graphic() || c == ' ';
-    let mut shown: String =
-        name.chars().take(MAX_NAME_CHARS).map(|c| if is_plain(c) { c } else { '?' }).collect();
+    name.replace(|c| !is_plain(c), "?")
+}
+
+/// [`plain`], and cut short.
+fn one_line(name: &str) -> String {
+    let mut shown = plain(&name.chars().take(MAX_NAME_CHARS).collect::<String>());
     if name.chars().nth(MAX_NAME_CHARS).is_some() {
         shown.push('…');
     }

@@ -8,6 +8,7 @@ use shellvet_policy::{Call, Context, Decision, Policy, Verdict};
 use shellvet_host::files::random_name;
 use shellvet_host::paths::{is_within, real_path};
 
+use super::paths::named_paths;
 use super::{Session, task};
 use crate::client::Client;
 use shellvet_host::protocol::exit::{CANCELLED, REFUSED};
@@ -137,8 +138,20 @@ impl Session {
                 })?,
         };
         context.cwd = Some(cwd.clone());
-        let decision =
-            policy.check(call, &context).map_err(|error| FailureCode::BadRequest.because(error))?;
+        let check = |context: &Context| {
+            policy.check(call, context).map_err(|error| FailureCode::BadRequest.because(error))
+        };
+        let mut decision = check(&context)?;
+        // Nobody is asked about the user's secrets, which stay as they are, or about the agent's own.
+        if decision.verdict == Verdict::Ask {
+            let named = named_paths(call, &decision, &cwd, &self.0.site.home);
+            let owned = |path: String| self.0.backend.owner(&path).map(|owner| (path, owner));
+            let paths = decision.grant.paths.iter().cloned().chain(named);
+            context.owners = paths.filter_map(owned).collect();
+            if !context.owners.is_empty() {
+                decision = check(&context)?;
+            }
+        }
         Ok(Admitted { number, decision, policy, context, cwd, approved: false })
     }
 

@@ -22,6 +22,7 @@ pub struct Approvals {
     /// Digests of the fingerprints of rejected calls.
     rejected: HashSet<Digest>,
     pub rejected_hosts: HashSet<String>,
+    pub rejected_paths: HashSet<String>,
     /// Secret keys, so that nobody can make two calls with one digest.
     keys: [RandomState; 2],
 }
@@ -91,7 +92,7 @@ impl Approvals {
 }
 
 impl Session {
-    /// Answers an `Ask` or `HostAsk`. `None` says that nobody could be asked.
+    /// Answers an `Ask`, `HostAsk` or `PathAsk`. `None` says that nobody could be asked.
     pub fn answer(&self, question: u64, approve: Option<bool>) -> Result<(), Failure> {
         let waiting = self.current().approvals.questions.remove(&question);
         let sent = waiting.and_then(|waiting| waiting.send(approve).ok());
@@ -116,7 +117,7 @@ impl Session {
         );
     }
 
-    /// Lets `call`, or every call and host, be asked about again.
+    /// Lets `call`, or every call, host and path, be asked about again.
     pub fn clear_rejections(&self, call: Option<&Call>) {
         let mut current = self.current();
         if let Some(call) = call {
@@ -125,6 +126,7 @@ impl Session {
         } else {
             current.approvals.rejected.clear();
             current.approvals.rejected_hosts.clear();
+            current.approvals.rejected_paths.clear();
         }
     }
 

@@ -82,7 +82,7 @@ impl Session {
                 .because(format!("{MAX_RUNNING} jobs are running; stop one first")));
         }
         let (client, decision) = (Client::default(), admitted.decision.clone());
-        let params = RunParams { stream: false, ask_hosts: false, ..params };
+        let params = RunParams { stream: false, ask_hosts: false, ask_paths: false, ..params };
         let mut running =
             self.launch(admitted, &params, &client, Access::granted(&decision.grant)).await?;
         let jobs = &mut self.current().jobs;

@@ -7,18 +7,15 @@ use std::time::{Duration, Instant};
 use rustix::fs::fstat;
 use rustix::pipe::{PipeFlags, pipe_with};
 use shellvet_host::protocol::{AuditEvent, Event, Failure, RunParams};
-use shellvet_policy::paths::{expand_home, normalize};
 use shellvet_policy::{Call, Decision};
 use shellvet_sandbox::{Access, Credentials, Environment, Launch, spawn_unconfined};
 
 use super::admission::Admitted;
 use super::credentials::Given;
+use super::paths::named_paths;
 use super::running::Running;
 use super::{Session, sandbox_failure, task};
 use crate::client::Client;
-
-/// Of a call's words, this many are looked at for hidden paths.
-const MAX_NAMED_PATHS: usize = 200;
 
 impl Session {
     pub(super) async fn launch(
@@ -49,9 +46,13 @@ impl Session {
             access,
             mode: admitted.context.mode.unwrap_or_default(),
             origin: self.origin(&label(call)),
-            named_paths: named_paths(call, &admitted, &site.home),
+            named_paths: named_paths(call, &admitted.decision, &admitted.cwd, &site.home),
+            approved_paths: match admitted.approved && access == Access::Write {
+                true => admitted.decision.grant.paths.clone(),
+                false => Vec::new(),
+            },
             credentials,
-            can_ask: false,
+            can_ask: params.ask_paths,
         };
         let process = match admitted.decision.grant.unsandboxed {
             true => spawn_unconfined(launch).await,
@@ -99,17 +100,6 @@ fn own_environment(decision: &Decision, access: Access) -> Environment {
         environment.insert("HUSKY".into(), "0".into());
     }
     environment
-}
-
-fn named_paths(call: &Call, admitted: &Admitted, home: &str) -> Vec<String> {
-    let words =
-        admitted.decision.commands.iter().flat_map(|command| command.argv.iter().skip(1).flatten());
-    let words = call.path.iter().chain(words).take(MAX_NAMED_PATHS);
-    let mut paths: Vec<_> =
-        words.map(|word| normalize(&admitted.cwd, &expand_home(word, home))).collect();
-    paths.sort();
-    paths.dedup();
-    paths
 }
 
 fn only_installs_packages(decision: &Decision) -> bool {

@@ -6,6 +6,7 @@ mod credentials;
 mod jobs;
 mod launch;
 mod network;
+mod paths;
 mod previews;
 mod running;
 mod task;

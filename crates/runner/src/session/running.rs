@@ -147,7 +147,7 @@ impl Running {
         let asked = params.ask_hosts.then(|| pump.client.clone());
         let mut network =
             Network::new(session, admitted, asked, self.is_preview, violations.clone());
-        let mut stopped = None;
+        let (mut stopped, mut questions) = (None, tokio::task::JoinSet::new());
         let Ending { cause, recorded } = loop {
             stopped = Some(tokio::select! {
                 event = process.events.recv() => {
@@ -156,7 +156,10 @@ impl Running {
                         Some(sandbox::Event::Violation(violation)) => drop(violations.send(violation)),
                         Some(sandbox::Event::Notice(notice)) => lock(&pump.produced.notices).push(notice),
                         Some(sandbox::Event::Connection { socket, host_port }) => network.serve(socket, host_port),
-                        Some(sandbox::Event::PathQuestion { .. }) => {}
+                        Some(sandbox::Event::PathQuestion { paths, reason, answer }) => {
+                            let (session, client, call) = (session.clone(), pump.client.clone(), admitted.number);
+                            questions.spawn(async move { answer.send(session.ask_about_paths(&client, call, paths, reason).await) });
+                        }
                         None => break Ending { cause: Cause::Killed, recorded: Recorded::default() },
                     }
                     continue;

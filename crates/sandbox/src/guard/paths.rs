@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use shellvet_host::paths::is_within;
 use shellvet_policy::config::FilesystemConfig;
 use shellvet_policy::paths::names::{self, Guarded, Kind};
-use shellvet_policy::paths::{PathPattern, PathRules, below};
+use shellvet_policy::paths::{PathPattern, PathRules, below, folder_beside};
 
 /// Where a session may write, and what the policy says of paths.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -24,6 +24,8 @@ pub struct Bounds {
 pub struct WritableFolder {
     pub path: String,
     pub is_git_folder: bool,
+    /// It is writable only for a call whose grant names it.
+    pub needs_approval: bool,
 }
 
 /// Paths that are protected whatever their names, with everything below them.
@@ -215,6 +217,18 @@ impl Guard {
         })
     }
 
+    /// The folder outside the workspace that holds `path`, if it needs a person's approval.
+    pub(crate) fn askable_folder(&self, path: &str) -> Option<&str> {
+        let askable = self.bounds.writable.iter().filter(|folder| folder.needs_approval);
+        askable.map(|folder| &*folder.path).find(|folder| is_within(folder, path))
+    }
+
+    /// Whether a call could ask to make the folder beside the workspace that holds `path`.
+    pub(crate) fn is_beside_workspace(&self, path: &str) -> bool {
+        self.patterns.ask_new_folders
+            && folder_beside(&self.bounds.workspace, &self.bounds.home, path).is_some()
+    }
+
     /// Also true of the git folder itself.
     pub(crate) fn is_in_git_folder(&self, path: &str) -> bool {
         self.relative(path).is_some_and(|rest| rest.split('/').any(|part| part == ".git"))
@@ -235,8 +249,11 @@ mod tests {
     use super::*;
 
     fn guard() -> Guard {
-        let folder =
-            |path: &str, is_git_folder| WritableFolder { path: path.into(), is_git_folder };
+        let folder = |path: &str, is_git_folder| WritableFolder {
+            path: path.into(),
+            is_git_folder,
+            needs_approval: false,
+        };
         let filesystem = FilesystemConfig {
             deny_write: vec!["db/migrations".into()],
             allow_write: vec!["./open/.vscode".into()],

@@ -38,6 +38,13 @@ pub fn protected(target: &str, protection: Protection) -> Violation {
     blocked(ViolationKind::Protected, target, reason(protection), remedy)
 }
 
+/// For a change that a person could have approved.
+pub fn unapproved(target: &str, protection: Protection) -> Violation {
+    let remedy = "It needs the user's approval. Unless they have refused, ask for it in the call's \
+                  \"paths\". The user can also add it to sandbox.filesystem.allowWrite.";
+    blocked(ViolationKind::Protected, target, reason(protection), remedy)
+}
+
 /// For a checkout whose content no commit of the host's has.
 pub fn not_checked_out(target: &str, protection: Protection) -> Violation {
     let why =
@@ -59,6 +66,10 @@ pub fn hidden(target: &str) -> Violation {
 /// Why a write met a read-only mount.
 pub enum ReadOnly {
     Outside,
+    /// Outside too, but a new folder could be asked for there.
+    BesideWorkspace,
+    /// In a folder that needs a person's approval.
+    Unapproved,
     /// The host has it mounted so.
     ByHost,
     ByGrant(Mode),
@@ -70,6 +81,15 @@ pub fn read_only(target: &str, cause: ReadOnly) -> Violation {
         ReadOnly::Outside => (
             "it is outside the writable paths".to_owned(),
             "Use the workspace or /tmp, or the user can add it to sandbox.filesystem.allowWrite.",
+        ),
+        ReadOnly::BesideWorkspace => (
+            "it is outside the writable paths".to_owned(),
+            "Use the workspace or /tmp. Ask for a new folder in the call's \"paths\". For one that \
+             exists, the user can add it to sandbox.filesystem.askWrite or allowWrite.",
+        ),
+        ReadOnly::Unapproved => (
+            "its folder is outside the workspace, and needs the user's approval".to_owned(),
+            "Ask for the folder in the call's \"paths\".",
         ),
         ReadOnly::ByHost => {
             ("it is read-only here".to_owned(), "Use another path in the workspace, or /tmp.")

@@ -21,6 +21,7 @@ mod lifetime;
 mod limits;
 mod link;
 mod mounts;
+mod new_folders;
 mod own_proc;
 mod processes;
 mod resolve;

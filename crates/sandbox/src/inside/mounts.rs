@@ -15,9 +15,10 @@ use rustix::net::{AddressFamily, SocketType, socket};
 use shellvet_host::files::During;
 
 use super::own_proc;
+use crate::guard::WritableFolder;
 use crate::layer::Area;
 use crate::sys;
-use crate::wire::{CACHE_FOLDER, RUN_FOLDER, Terms};
+use crate::wire::{CACHE_FOLDER, RUN_FOLDER, Start, Terms};
 
 pub const PLAIN: MountFlags = MountFlags::NOSUID.union(MountFlags::NODEV);
 pub const COPY: OpenTreeFlags =
@@ -81,12 +82,13 @@ pub fn passing_caches(terms: &Terms) -> io::Result<OwnedFd> {
 /// Takes away what the grant doesn't give. A preview may write to its overlays and nowhere else.
 pub fn apply_grant(
     terms: &Terms,
-    write: bool,
+    Start { write, approved_paths, .. }: &Start,
     is_preview: bool,
     passing_caches: OwnedFd,
 ) -> io::Result<()> {
-    for folder in terms.bounds.writable.iter().map(|folder| &folder.path) {
-        if !write || (is_preview && *folder != terms.bounds.workspace) {
+    for WritableFolder { path: folder, needs_approval, .. } in &terms.bounds.writable {
+        let is_unapproved = *needs_approval && !approved_paths.contains(folder);
+        if !write || is_unapproved || (is_preview && *folder != terms.bounds.workspace) {
             sys::seal_mount(folder, true).during(format_args!("seal {folder}"))?;
         }
     }
@@ -116,12 +118,12 @@ fn new_overlay(lower: &str, [upper, work]: [String; 2]) -> io::Result<OwnedFd> {
     Ok(mounted?)
 }
 
-fn mount_at(tree: OwnedFd, path: &Path) -> io::Result<()> {
+pub fn mount_at(tree: OwnedFd, path: &Path) -> io::Result<()> {
     Ok(move_mount(tree, "", CWD, path, MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH)?)
 }
 
 /// Mounts `tree` at `folder`, and on top of that each entry of the old folder that `stays`.
-fn mount_over(folder: &str, tree: OwnedFd, stays: impl Fn(&Path) -> bool) -> io::Result<()> {
+pub fn mount_over(folder: &str, tree: OwnedFd, stays: impl Fn(&Path) -> bool) -> io::Result<()> {
     let (mut trees, mut links) = (Vec::new(), Vec::new());
     for entry in fs::read_dir(folder)? {
         let path = entry?.path();

@@ -18,6 +18,7 @@ use super::files::{Files, Gate};
 use super::init::Init;
 use super::lifetime::{Lifetime, catch_signals};
 use super::link::Link;
+use super::new_folders::NewFolders;
 use super::processes::Processes;
 use super::sockets::Sockets;
 use super::{capabilities, command, limits, mounts, own_proc};
@@ -110,7 +111,9 @@ fn prepare(terms: &Terms, command: Waiting, sockets: File, runner: &mut Channel)
         return Ok(());
     };
     let host = (streams.len() > 3).then(|| streams.pop()).flatten().map(Disk::from);
-    mounts::apply_grant(terms, start.write, view.layer.is_some(), caches)?;
+    mounts::apply_grant(terms, &start, view.layer.is_some(), caches)?;
+    let new_folders =
+        NewFolders::withhold(terms, &start.approved_paths).during("prepare the new folder")?;
     let mount_table = own_proc::open("self/mountinfo", OFlags::RDONLY)?;
     let (signals, processes) = (catch_signals()?, Processes::in_own_namespace(filter.clone())?);
     capabilities::supervise()?;
@@ -118,6 +121,7 @@ fn prepare(terms: &Terms, command: Waiting, sockets: File, runner: &mut Channel)
     let files = Files::new(
         Gate::new(terms, view.clone(), &start, covers.device),
         recorder,
+        new_folders,
         view.layer.is_some(),
     );
     let answerer =

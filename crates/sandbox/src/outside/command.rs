@@ -14,6 +14,7 @@ use super::workspace::{Turn, Workspace};
 use super::{hidden_reads, ports};
 use crate::channel::AsyncChannel;
 use crate::interface::{Access, Ending, Error, Event, Launch, Process};
+use crate::plan::new_folders::Granted;
 use crate::wire::{Answer, Cause, Program, Question, Report, Start, ToSupervisor, View};
 
 /// What only a command in the sandbox has.
@@ -22,6 +23,7 @@ pub struct Confined {
     pub keeper: Arc<Keeper>,
     pub views: watch::Receiver<Arc<View>>,
     pub is_preview: bool,
+    pub _new_folders: Granted,
     /// Ended along with the command.
     pub tasks: JoinSet<io::Result<()>>,
 }
@@ -59,11 +61,20 @@ pub async fn start(
         mode,
         origin,
         named_paths,
+        approved_paths,
         can_ask,
         ..
     } = launch;
     let program = Program { task, cwd, environment: environment.into_iter().collect() };
-    let start = Start { program, write: access != Access::Read, mode, timeout, origin, can_ask };
+    let start = Start {
+        program,
+        write: access != Access::Read,
+        mode,
+        timeout,
+        origin,
+        approved_paths,
+        can_ask,
+    };
     let needs_host = access == Access::Write && confined.is_some();
     let host =
         needs_host.then(|| shellvet_history::Disk::at("/")).transpose().map_err(io::Error::from)?;

@@ -3,6 +3,7 @@
 mod bubblewrap;
 mod command;
 mod hidden_reads;
+mod owners;
 mod ports;
 mod sandbox;
 mod ssh;

@@ -2,19 +2,21 @@
 
 use std::io;
 use std::os::fd::OwnedFd;
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Weak};
 
 use shellvet_history::Disk;
+use shellvet_host::lock;
 use shellvet_host::protocol::{BackendName, Capabilities};
+use shellvet_policy::Owner;
 use tokio::sync::Mutex;
 use tokio::task::{JoinSet, spawn_blocking};
 
 use super::bubblewrap::Keeper;
 use super::command::{self, Confined};
-use super::ssh;
 use super::workspace::Workspace;
+use super::{owners, ssh};
 use crate::channel::AsyncChannel;
 use crate::guard::Guard;
 use crate::interface::{
@@ -22,24 +24,30 @@ use crate::interface::{
 };
 use crate::kernel;
 use crate::layer::Layer;
+use crate::plan::new_folders::Granted;
 use crate::plan::{Plan, environment};
 use crate::site::Site;
 use crate::wire::{Question, Sharing, ToKeeper, ToSupervisor, View};
 
 /// The back end for `site`.
 pub fn open(site: Site) -> Box<dyn Backend> {
-    Box::new(Sandbox { site: Arc::new(site), built: Arc::default(), is_warm: Arc::default() })
+    let (built, latest, is_warm) = Default::default();
+    Box::new(Sandbox { site: Arc::new(site), built, latest, is_warm })
 }
 
 struct Sandbox {
     site: Arc<Site>,
     built: Arc<Mutex<Option<Built>>>,
+    /// The workspace of `built`, for those who can't wait for its lock.
+    latest: std::sync::Mutex<Weak<Workspace>>,
     is_warm: Arc<AtomicBool>,
 }
 
 struct Built {
     workspace: Arc<Workspace>,
     environment: Environment,
+    /// A call has been granted a folder that the plan doesn't have.
+    lacks_folder: bool,
     /// Started for the first command.
     keeper: Option<Arc<Keeper>>,
     /// The one before, until its scratchpad has been carried over.
@@ -69,6 +77,11 @@ impl Backend for Sandbox {
 
     fn spawn(&self, launch: Launch) -> Pending<'_, Result<Process, Error>> {
         Box::pin(self.launch(launch))
+    }
+
+    fn owner(&self, path: &str) -> Option<Owner> {
+        let view = lock(&self.latest).upgrade().and_then(|workspace| workspace.latest_view());
+        owners::owner(&self.site, view.as_deref(), path)
     }
 
     fn guard(&self) -> Pending<'_, Result<Arc<Guard>, Error>> {
@@ -109,6 +122,12 @@ impl Sandbox {
             None => Sharing::All,
         };
         let mut slot = self.built.lock().await;
+        let new_folders = Granted::prepare(&self.site, &launch.approved_paths)?;
+        launch.approved_paths.extend(new_folders.0.iter().cloned());
+        if let Some(built) = &mut *slot {
+            built.lacks_folder |=
+                !new_folders.0.iter().all(|it| built.workspace.plan.has_writable(it));
+        }
         let (built, keeper) = self.start(&mut slot, is_preview).await?;
         let (workspace, mut environment) = (built.workspace.clone(), built.environment.clone());
         let spare = built.spare.take_if(|_| sharing == Sharing::All);
@@ -145,7 +164,8 @@ impl Sandbox {
 
         environment.append(&mut launch.environment);
         let guard = is_preview.then(|| workspace.guard(&view));
-        let confined = Confined { turn, keeper, views, is_preview, tasks };
+        let confined =
+            Confined { turn, keeper, views, is_preview, _new_folders: new_folders, tasks };
         let process =
             command::start(channel, Launch { environment, ..launch }, Some(confined)).await?;
         tokio::spawn(workspace.keep_scanning());
@@ -161,14 +181,25 @@ impl Sandbox {
         slot: &'a mut Option<Built>,
         for_preview: bool,
     ) -> io::Result<&'a mut Built> {
-        if let Some(built) = slot.take_if(|built| built.workspace.plan.is_current(for_preview)) {
+        let is_current =
+            |built: &mut Built| !built.lacks_folder && built.workspace.plan.is_current(for_preview);
+        if let Some(built) = slot.take_if(is_current) {
             return Ok(slot.insert(built));
         }
         let plan = Plan::make(&self.site)?;
         let environment = environment::base(&plan.terms, &self.site);
         let workspace = Arc::new(Workspace::new(self.site.clone(), plan, self.is_warm.clone()));
+        slot.iter().for_each(|built| workspace.inherit(&built.workspace));
+        *lock(&self.latest) = Arc::downgrade(&workspace);
         let previous = slot.take().and_then(|built| built.keeper.or(built.previous));
-        Ok(slot.insert(Built { workspace, environment, keeper: None, previous, spare: None }))
+        Ok(slot.insert(Built {
+            workspace,
+            environment,
+            lacks_folder: false,
+            keeper: None,
+            previous,
+            spare: None,
+        }))
     }
 
     /// Starts bubblewrap, unless it is running.

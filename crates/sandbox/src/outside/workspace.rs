@@ -66,6 +66,18 @@ impl Workspace {
         Ok(spawn_blocking(move || own.scan(false, |_| ()).0).await?)
     }
 
+    /// Goes on from what `earlier` knew of the secrets that commands have made.
+    pub fn inherit(&self, earlier: &Self) {
+        if let Some(scanner) = &*lock(&earlier.scanner) {
+            *lock(&self.scanner) = Some(scanner.for_plan(&self.site, self.plan.clone()));
+        }
+    }
+
+    /// The latest view, if there has been a scan.
+    pub fn latest_view(&self) -> Option<Arc<View>> {
+        Some(self.views.borrow().clone()).filter(|view| **view != View::default())
+    }
+
     pub fn guard(&self, view: &View) -> Arc<Guard> {
         Arc::new(Guard::new(&self.plan.terms.bounds, view.pins.clone()))
     }

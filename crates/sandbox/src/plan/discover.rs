@@ -12,7 +12,7 @@ use shellvet_policy::hosts::Scope;
 use shellvet_policy::paths::{PathPattern, PathRules};
 
 use super::layout::{Layout, NEVER_WHOLE};
-use super::{environment, toolchains};
+use super::{environment, new_folders, toolchains};
 use crate::git::folders::{Repository, top_of};
 use crate::git::objects::Git;
 use crate::guard::{Bounds, WritableFolder};
@@ -84,6 +84,7 @@ impl Plan {
         let git = find_program(&finder.layout, "git");
         let repository = find_repository(site, git.as_deref());
         repository.iter().for_each(|it| finder.add_own(it.common.as_ref(), true));
+        let askable = finder.add_askable(site, &patterns);
         finder.add_readable(site, &patterns, repository.as_ref());
 
         let Finder { layout, mut searched, sightings } = finder;
@@ -96,6 +97,7 @@ impl Plan {
             [workspace].into_iter().chain(others.map(|(path, _)| path)).cloned().collect();
         let folder = |path: &String| WritableFolder {
             path: path.clone(),
+            needs_approval: askable.contains(path),
             is_git_folder: path != workspace
                 && (Some(path) == git_folder || path.ends_with("/.git")),
         };
@@ -142,6 +144,10 @@ impl Plan {
         sightings.all(|then| sight(&then.0) == *then)
     }
 
+    pub fn has_writable(&self, folder: &str) -> bool {
+        self.terms.bounds.writable.iter().any(|it| it.path == folder)
+    }
+
     /// A program on `PATH` that no command can have put there.
     pub fn find_program(&self, name: &str) -> Option<String> {
         find_program(&self.layout, name)
@@ -149,6 +155,20 @@ impl Plan {
 }
 
 impl Finder {
+    /// Returns the mounts that are writable only for a call that is approved for them.
+    fn add_askable(&mut self, site: &Site, patterns: &PathRules) -> Vec<String> {
+        let granted: Vec<_> = self.layout.mounts.keys().cloned().collect();
+        let made = new_folders::made_beside(site).into_iter().map(PathBuf::from);
+        for path in matches_outside(&site.workspace, &patterns.ask_write).into_iter().chain(made) {
+            // Sealing such a folder would seal what is granted inside it.
+            let end = trace(&path).end;
+            if !granted.iter().any(|inner| Path::new(inner).starts_with(&end)) {
+                self.add_own(&path, true);
+            }
+        }
+        self.layout.mounts.keys().filter(|path| !granted.contains(path)).cloned().collect()
+    }
+
     fn add_readable(&mut self, site: &Site, patterns: &PathRules, repository: Option<&Repository>) {
         let Site { workspace, home, .. } = site;
         for path in matches_outside(workspace, &patterns.allow_read) {

@@ -3,6 +3,7 @@
 mod discover;
 pub mod environment;
 mod layout;
+pub mod new_folders;
 mod toolchains;
 
 pub use self::discover::Plan;

@@ -12,12 +12,14 @@ use shellvet_host::files::replace;
 /// A file that has stayed the same for this long is complete, even if its command runs on.
 const SETTLING: Duration = Duration::from_secs(1);
 
+#[derive(Clone)]
 enum Making {
     /// As it was last seen, and since when.
     Going(Option<(Node, Instant)>),
     Done(Node),
 }
 
+#[derive(Clone)]
 pub struct OwnSecrets {
     files: HashMap<FileId, Making>,
     /// Those in build folders, which later sessions need too.

@@ -84,6 +84,11 @@ impl Scanner {
         }
     }
 
+    /// A scanner for a later plan of the same session.
+    pub fn for_plan(&self, site: &Site, plan: Arc<Plan>) -> Self {
+        Self { own_secrets: self.own_secrets.clone(), ..Self::new(site, plan) }
+    }
+
     pub fn note_made(&mut self, secret: FileId) {
         self.own_secrets.note_made(secret);
     }

@@ -60,6 +60,10 @@ pub async fn about_host(host: &str, port: u16, request: &Request) -> Option<bool
     ask(question(message).ok()?, request).await
 }
 
+pub async fn about_paths(paths: &[String], reason: &str, request: &Request) -> Option<bool> {
+    ask(question(crate::sandboxed::prompt::about_paths(paths, reason)).ok()?, request).await
+}
+
 fn can_ask(request: &Request) -> bool {
     let elicitation = request.client_capabilities().and_then(|client| client.elicitation);
     elicitation.is_some_and(|modes| modes.supports_form())

@@ -130,6 +130,7 @@ impl Server {
         let mut progress = Progress::new(request);
         let params = RunParams {
             ask_hosts: approval::can_interrupt(request) && !call.run_in_background,
+            ask_paths: approval::can_interrupt(request),
             stream: progress.is_wanted() && call.command.is_some(),
             call,
             approval,
@@ -144,6 +145,10 @@ impl Server {
                         Event::HostAsk { question, host, port } => {
                             let answer = approval::about_host(&host, port, request).await;
                             // The command may have ended meanwhile.
+                            let _ = self.session.answer(question, answer);
+                        }
+                        Event::PathAsk { question, paths, reason } => {
+                            let answer = approval::about_paths(&paths, &reason, request).await;
                             let _ = self.session.answer(question, answer);
                         }
                         _ => {}

@@ -28,7 +28,7 @@ const TOOLS: [(&str, &str, &str, bool, &str); 8] = [
     (
         "runCommand",
         "command",
-        "description timeout runInBackground hosts dangerouslyDisableSandbox",
+        "description timeout runInBackground hosts paths dangerouslyDisableSandbox",
         false,
         "Runs a bash command in the workspace, in a sandbox. Each call is a new shell; /tmp and \
          localhost are shared between calls. A script or build reaches only the hosts in `hosts`.",

@@ -30,6 +30,9 @@ pub fn make_folder(
     let place = free_place(files, resolver, at)?;
     files.gate.require(Operation::CreateFolder, Target::new(&place.path, Shape::Folder))?;
     let mask = files.umasks.of(resolver.caller)?;
+    if let Some(made) = files.new_folders.make(&place.path, mode - mask) {
+        return Ok(made?);
+    }
     create(files, &place, false, || {
         with_umask(mask, || fs::mkdirat(&place.folder, &place.last, mode))
     })

@@ -27,6 +27,9 @@ pub fn remove(
     if place.is_dots() || node.is_folder() != is_folder || (place.wants_folder && !is_folder) {
         return Err(failure_of(&place, &node, is_folder).into());
     }
+    if is_folder && let Some(removed) = files.new_folders.remove(&place.path) {
+        return Ok(removed?);
+    }
     if files.gate.git.holds(&place.path) {
         files.staging.settle_checkouts(&mut files.gate, &mut files.recorder)?;
     }

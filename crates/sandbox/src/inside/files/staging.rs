@@ -127,7 +127,7 @@ impl Staging {
             }
             None => {
                 gate.seek_approval(&[(&to.path, Protection::GitSettings)])?;
-                Err(gate.refuse(&to.path, Protection::GitSettings))
+                Err(gate.refuse_unapproved(&to.path, Protection::GitSettings))
             }
         }
     }

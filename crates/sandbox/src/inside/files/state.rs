@@ -13,6 +13,7 @@ use super::gate::Gate;
 use super::staging::Staging;
 use super::umask::Umasks;
 use crate::guard::wording;
+use crate::inside::new_folders::NewFolders;
 use crate::inside::own_proc;
 use crate::inside::resolve::{Place, Resolver};
 use crate::inside::syscalls::At;
@@ -27,6 +28,7 @@ pub struct Files {
     pub gate: Gate,
     pub(super) recorder: Recorder,
     pub(super) staging: Staging,
+    pub(super) new_folders: NewFolders,
     pub(super) umasks: Umasks,
     pub(super) is_preview: bool,
     walks: Walks,
@@ -41,9 +43,9 @@ struct Walks {
 }
 
 impl Files {
-    pub fn new(gate: Gate, recorder: Recorder, is_preview: bool) -> Self {
+    pub fn new(gate: Gate, recorder: Recorder, new_folders: NewFolders, is_preview: bool) -> Self {
         let (staging, umasks, walks) = Default::default();
-        Self { gate, recorder, staging, umasks, is_preview, walks }
+        Self { gate, recorder, staging, new_folders, umasks, is_preview, walks }
     }
 
     pub fn has_staged(&self) -> bool {

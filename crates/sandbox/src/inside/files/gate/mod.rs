@@ -34,6 +34,8 @@ pub struct Gate {
     pub git: GitTrail,
     /// For the runner, once the locks have been let go.
     pub reports: Vec<Report>,
+    /// The paths that the grant names, each with all that is below it.
+    approved: Vec<String>,
     /// The mode, if it is the grant that keeps the workspace read-only.
     read_only_in: Option<Mode>,
 }
@@ -77,6 +79,7 @@ impl Gate {
             answers: Answers::new(changes_host, changes_host && start.can_ask),
             git: GitTrail::default(),
             reports: Vec::new(),
+            approved: start.approved_paths.clone(),
             read_only_in: (!start.write).then_some(start.mode),
         }
     }
@@ -113,7 +116,7 @@ impl Gate {
                 && group.as_ref().is_some_and(|(folder, _)| folder == path),
             is_hidden,
             is_build_output: self.guard.is_hidden_by_name(&text),
-            is_approved: group.as_ref().is_some_and(|group| self.answers.is_approved(group)),
+            is_approved: protection.is_some_and(|protection| self.is_approved(path, protection)),
             is_own: node.is_some_and(|node| self.files.is_own(node)),
             is_in_new_clone: self.git.is_in_new_clone(path),
             is_spare_git_file: node.is_some() && self.is_spare_git_file(path),
@@ -132,6 +135,7 @@ impl Gate {
             (Ruling::Refuse(protection), _) => {
                 if can_approve(protection, &facts) {
                     self.seek_approval(&[(path, protection)])?;
+                    return Err(self.refuse_unapproved(path, protection));
                 }
                 Err(self.refuse(path, protection))
             }
@@ -150,12 +154,19 @@ impl Gate {
 
     /// Asks the person about those of `paths` that have no answer yet, if anybody can be asked.
     pub fn seek_approval(&self, paths: &[(&Path, Protection)]) -> Result<(), Stop> {
-        let each = paths.iter().map(|&(path, protection)| (path, self.group(path, protection)));
+        let open = paths.iter().filter(|(path, _)| !self.is_granted(path));
+        let each = open.map(|&(path, protection)| (path, self.group(path, protection)));
         self.answers.seek_approval(each)
     }
 
     pub fn is_approved(&self, path: &Path, protection: Protection) -> bool {
-        self.answers.is_approved(&self.group(path, protection))
+        self.is_granted(path) || self.answers.is_approved(&self.group(path, protection))
+    }
+
+    /// Approving a folder outside the workspace opens none of the protected names in it.
+    fn is_granted(&self, path: &Path) -> bool {
+        let is_protected_path = |it: &&String| self.guard.askable_folder(it) != Some(it);
+        self.approved.iter().filter(is_protected_path).any(|it| path.starts_with(it))
     }
 
     /// `rm -r` may reach a nested repository's `.git` first, so its files are judged before it goes.
@@ -185,6 +196,11 @@ impl Gate {
 
     pub fn refuse(&mut self, path: &Path, protection: Protection) -> Stop {
         self.report(path, |target| wording::protected(target, protection));
+        Errno::ACCESS.into()
+    }
+
+    pub fn refuse_unapproved(&mut self, path: &Path, protection: Protection) -> Stop {
+        self.report(path, |target| wording::unapproved(target, protection));
         Errno::ACCESS.into()
     }
 
@@ -231,8 +247,13 @@ impl Gate {
         {
             return;
         }
-        let cause = if is_inside {
+        let is_approved = |folder: &str| self.approved.iter().any(|it| it == folder);
+        let cause = if self.guard.askable_folder(&text).is_some_and(|it| !is_approved(it)) {
+            ReadOnly::Unapproved
+        } else if is_inside {
             self.read_only_in.map_or(ReadOnly::ByHost, ReadOnly::ByGrant)
+        } else if self.guard.is_beside_workspace(&text) {
+            ReadOnly::BesideWorkspace
         } else {
             ReadOnly::Outside
         };
@@ -263,6 +284,7 @@ impl Gate {
             self.guard.relative(&path.to_string_lossy()).as_deref(),
             Some(".git" | ".git/config")
         );
-        !is_own && (!name.starts_with(b"config") || is_harmless())
+        let is_beside = self.guard.askable_folder(&path.to_string_lossy()).is_some();
+        (!is_own || is_beside) && (!name.starts_with(b"config") || is_harmless())
     }
 }

@@ -1,0 +1,46 @@
+//! The paths that a call names, and questions about the protected ones that it meets as it runs.
+
+use shellvet_host::protocol::{AuditEvent, Event};
+use shellvet_policy::paths::{below, expand_home, normalize};
+use shellvet_policy::{Call, Decision};
+
+use super::Session;
+use crate::client::Client;
+
+/// Of a call's words, this many are looked at as paths.
+const MAX_NAMED_PATHS: usize = 200;
+
+pub fn named_paths(call: &Call, decision: &Decision, cwd: &str, home: &str) -> Vec<String> {
+    let words = decision.commands.iter().flat_map(|command| command.argv.iter().skip(1).flatten());
+    let words = call.path.iter().chain(words).take(MAX_NAMED_PATHS);
+    let mut paths: Vec<_> = words.map(|word| normalize(cwd, &expand_home(word, home))).collect();
+    paths.sort();
+    paths.dedup();
+    paths
+}
+
+impl Session {
+    /// Whether a person approves. A rejection holds for the session.
+    pub(super) async fn ask_about_paths(
+        &self,
+        client: &Client,
+        call: u64,
+        paths: Vec<String>,
+        reason: String,
+    ) -> bool {
+        let shown = |path: &String| below(&self.0.site.workspace, path).unwrap_or(path).to_owned();
+        let paths: Vec<_> = paths.iter().map(shown).collect();
+        if paths.iter().any(|path| self.current().approvals.rejected_paths.contains(path)) {
+            return false;
+        }
+        let event = |question| Event::PathAsk { question, paths: paths.clone(), reason };
+        let Some(approved) = self.ask(client, event).await else { return false };
+        for subject in &paths {
+            self.note(call, AuditEvent::Approval { subject: subject.clone(), approved });
+        }
+        if !approved {
+            self.current().approvals.rejected_paths.extend(paths);
+        }
+        approved
+    }
+}

@@ -1,0 +1,81 @@
+//! Keeps a folder that the runner has made ahead out of sight, until the command makes it too.
+//! Otherwise `mkdir` would fail, and `cp -r` would copy into the folder.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fs::{self, Permissions};
+use std::io;
+use std::os::fd::OwnedFd;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{CWD, Mode, mkdirat};
+use rustix::io::Errno;
+use rustix::mount::open_tree;
+
+use super::capabilities;
+use super::mounts::{self, COPY};
+use crate::plan::new_folders::{UNMADE, is_unmade};
+use crate::sys;
+use crate::wire::Terms;
+
+#[derive(Default)]
+pub struct NewFolders {
+    /// The folders outside the workspace that the call is granted.
+    granted: Vec<PathBuf>,
+    withheld: HashMap<PathBuf, Withheld>,
+}
+
+struct Withheld {
+    tree: OwnedFd,
+    /// Through a mount that stays writable.
+    parent: OwnedFd,
+}
+
+impl NewFolders {
+    pub fn withhold(terms: &Terms, approved: &[String]) -> io::Result<Self> {
+        let granted = terms.bounds.writable.iter();
+        let granted = granted.filter(|it| it.needs_approval && approved.contains(&it.path));
+        let granted: Vec<PathBuf> = granted.map(|folder| folder.path.clone().into()).collect();
+        let mut by_parent: BTreeMap<&Path, Vec<(&PathBuf, OwnedFd)>> = BTreeMap::new();
+        for path in granted.iter().filter(|path| is_unmade(path)) {
+            let parent = path.parent().unwrap_or(path);
+            by_parent.entry(parent).or_default().push((path, open_tree(CWD, path, COPY)?));
+        }
+        let mut withheld = HashMap::new();
+        for (folder, trees) in by_parent {
+            let empty = mounts::new_mount("tmpfs", &[("mode", "755")])?;
+            let stays = |entry: &Path| trees.iter().all(|(path, _)| *path != entry);
+            mounts::mount_over(&folder.to_string_lossy(), empty, stays)?;
+            for (path, tree) in trees {
+                let parent = open_tree(CWD, folder, COPY)?;
+                withheld.insert(path.clone(), Withheld { tree, parent });
+            }
+            sys::seal_mount(folder, false)?;
+        }
+        Ok(Self { granted, withheld })
+    }
+
+    /// `None` unless `path` is such a folder.
+    pub fn make(&mut self, path: &Path, mode: Mode) -> Option<Result<(), Errno>> {
+        let Withheld { tree, parent } = self.withheld.remove(path)?;
+        let reveal = || {
+            mkdirat(parent, path.file_name().unwrap_or_default(), Mode::RWXU)?;
+            capabilities::mounting(|| mounts::mount_at(tree, path))?;
+            fs::set_permissions(path, Permissions::from_mode(mode.as_raw_mode() & 0o777))
+        };
+        Some(reveal().map_err(errno))
+    }
+
+    /// A mount can't be removed, so the runner removes its folder once the call has ended.
+    pub fn remove(&self, path: &Path) -> Option<Result<(), Errno>> {
+        let mark = || match fs::read_dir(path)?.next() {
+            Some(_) => Err(Errno::NOTEMPTY.into()),
+            None => fs::set_permissions(path, Permissions::from_mode(UNMADE)),
+        };
+        self.granted.iter().any(|folder| folder == path).then(|| mark().map_err(errno))
+    }
+}
+
+fn errno(error: io::Error) -> Errno {
+    Errno::from_io_error(&error).unwrap_or(Errno::IO)
+}
