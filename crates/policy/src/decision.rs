@@ -18,7 +18,7 @@ pub struct Decision {
     pub effects: Vec<Effect>,
     /// One plain line for the person approving.
     pub summary: String,
-    /// The reasons, strictest first.
+    /// The reasons: the strictest first, and among those the weightiest.
     pub findings: Vec<Finding>,
     /// The simple commands, with those inside substitutions and wrappers.
     pub commands: Vec<Command>,
@@ -45,6 +45,9 @@ pub struct Finding {
     pub message: String,
     /// The words that it is about.
     pub span: Span,
+    /// From the mode: the effect that it answers for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub effect: Option<Effect>,
     /// What to do instead.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub instead: Option<String>,
@@ -74,7 +77,8 @@ impl Source {
         message: String,
         span: Span,
     ) -> Finding {
-        Finding { rule: rule.to_owned(), source: self, verdict, message, span, instead: None }
+        let rule = rule.to_owned();
+        Finding { rule, source: self, verdict, message, span, effect: None, instead: None }
     }
 }
 

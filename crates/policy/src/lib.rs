@@ -21,6 +21,7 @@ pub mod paths;
 mod policy;
 mod programs;
 mod rules;
+pub mod secret_words;
 mod shell;
 mod text;
 

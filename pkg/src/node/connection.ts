@@ -32,6 +32,9 @@ const REPLIES = {
   jobOutput: "jobOutput",
   stopJob: "jobOutput",
   audit: "audit",
+  log: "log",
+  removeRules: "ok",
+  setApprover: "ok",
 } as const;
 
 export type Method = keyof typeof REPLIES;

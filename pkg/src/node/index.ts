@@ -2,6 +2,7 @@
 
 export { ShellvetError } from "../errors.js";
 export type {
+  AuditEntry,
   AuditRecord,
   Change,
   Changed,

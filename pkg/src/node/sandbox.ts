@@ -144,7 +144,7 @@ export class Sandbox {
   }
 
   /** Records that a person rejected a call, which voids its tokens and stops it being asked. */
-  async reject(call: Call, options: CallOptions = {}): Promise<void> {
+  async reject(call: Call, options: CallOptions & { reason?: string } = {}): Promise<void> {
     await this.#session.request("reject", { ...options, call: sendable(call) });
   }
 
@@ -164,6 +164,22 @@ export class Sandbox {
     await this.#session.addRules(structuredClone(rules));
   }
 
+  /** The rules that `addRules` and Always allow have added. */
+  get addedRules(): RuleConfig[] {
+    return this.#session.addedRules;
+  }
+
+  /** Takes back some of `addedRules`. */
+  async removeRules(rules: RuleConfig[]): Promise<void> {
+    requirePlainData(rules, "rules");
+    await this.#session.removeRules(structuredClone(rules));
+  }
+
+  /** Names the person who answers from now on, for the audit log. */
+  setApprover(name: string | undefined): Promise<void> {
+    return this.#session.setApprover(name);
+  }
+
   /** The calls started with `runInBackground`. */
   async jobs(): Promise<Wire.Job[]> {
     return (await this.#session.request("jobs", {})).jobs;
@@ -181,6 +197,11 @@ export class Sandbox {
   /** The latest records of this session's audit trail, oldest first. */
   async audit(options: { limit?: number } = {}): Promise<Wire.AuditRecord[]> {
     return (await this.#session.request("audit", options)).records;
+  }
+
+  /** The latest calls in this workspace, of every session, newest first. */
+  async log(options: { limit?: number } = {}): Promise<Wire.AuditEntry[]> {
+    return (await this.#session.request("log", options)).entries;
   }
 
   /** Ends every command and job, and then the runner. */

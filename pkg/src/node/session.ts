@@ -1,5 +1,6 @@
 // Keeps a runner going: one that has died is replaced, and told what the host had set.
 
+import { isDeepStrictEqual as same } from "node:util";
 import { ShellvetError } from "../errors.js";
 import type { Config, Context, Mode, OpenParams, RuleConfig } from "../generated/types.js";
 import { Connection, type Method, type Params, type Reply } from "./connection.js";
@@ -12,6 +13,7 @@ export class Session {
   readonly #binary: string;
   readonly #params: OpenParams;
   readonly #addedRules: RuleConfig[] = [];
+  #approver: string | undefined;
   #current: { connection: Connection; opened: Promise<Connection> } | undefined;
   #closing: Promise<void> | undefined;
 
@@ -46,12 +48,29 @@ export class Session {
     this.#showRules(rules);
   }
 
+  async removeRules(rules: RuleConfig[]): Promise<void> {
+    await this.#change("removeRules", { rules });
+    const own = this.policy.rules?.slice(0, this.policy.rules.length - this.#addedRules.length);
+    const kept = this.#addedRules.filter((added) => !rules.some((it) => same(it, added)));
+    this.#addedRules.splice(0, Infinity, ...kept);
+    this.policy = { ...this.policy, rules: [...(own ?? []), ...kept] };
+  }
+
+  get addedRules(): RuleConfig[] {
+    return structuredClone(this.#addedRules);
+  }
+
+  async setApprover(name: string | undefined): Promise<void> {
+    await this.#change("setApprover", { name });
+    this.#approver = name;
+  }
+
   close(): Promise<void> {
     return (this.#closing ??= this.#current?.connection.close() ?? Promise.resolve());
   }
 
   /** A change may tighten the session, so it must not be lost with a runner that just died. */
-  async #change<M extends "setMode" | "addRules">(method: M, params: Params<M>): Promise<void> {
+  async #change<M extends Method>(method: M, params: Params<M>): Promise<void> {
     try {
       await this.request(method, params);
     } catch (error) {
@@ -69,6 +88,7 @@ export class Session {
       const opened = await connection.request("open", this.#params);
       this.context = opened.context;
       this.policy = opened.policy;
+      if (this.#approver) await connection.request("setApprover", { name: this.#approver });
       if (this.#addedRules.length > 0) {
         await connection.request("addRules", { rules: this.#addedRules });
         this.#showRules(this.#addedRules);

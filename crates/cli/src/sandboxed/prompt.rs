@@ -32,3 +32,9 @@ pub fn about_paths(paths: &[String], reason: &str) -> String {
 fn terminal() -> io::Result<File> {
     File::options().read(true).write(true).open("/dev/tty")
 }
+
+/// How the audit log names whoever answers at the command line.
+pub fn approver(says_yes: bool) -> String {
+    let user = std::env::var("USER").unwrap_or_else(|_| "the user".to_owned());
+    if says_yes { format!("{user} (--yes)") } else { user }
+}

@@ -64,6 +64,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 
 async fn execute(args: Args) -> anyhow::Result<i32> {
     let session = Session::open(args.options.load()?)?;
+    session.set_approver(Some(&prompt::approver(args.yes)));
     let status = run_in(&session, &args).await;
     session.leave().await;
     // The sandbox then ends once this process has, and doesn't hold it up.
@@ -80,6 +81,7 @@ async fn run_in(session: &Session, args: &Args) -> anyhow::Result<i32> {
         dangerously_disable_sandbox: args.dangerously_disable_sandbox,
         ..Call::command(&args.command)
     };
+    let previewed = call.clone();
     // `--yes` approves the command, not whichever hosts and paths it may try.
     let (ask_hosts, ask_paths) = (!args.yes, !args.yes);
     let params = RunParams { call, ask: true, ask_hosts, ask_paths, ..RunParams::default() };
@@ -111,6 +113,9 @@ async fn run_in(session: &Session, args: &Args) -> anyhow::Result<i32> {
         };
         // Half of a command's work is applied only for a person who has seen it.
         if approved == Some(false) || (result.exit_code != 0 && (args.yes || approved.is_none())) {
+            if approved == Some(false) {
+                session.reject(&previewed);
+            }
             writeln!(io::stderr(), "shellvet: nothing was applied")?;
             return Ok(if result.exit_code == 0 { REFUSED } else { result.exit_code });
         }

@@ -157,13 +157,16 @@ fn the_audit_log_has_every_step_and_no_secret() {
         let trail = serve.request("audit", json!({}))["records"].take();
         let events: Vec<_> =
             trail.as_array().unwrap().iter().map(|it| it["event"].as_str().unwrap()).collect();
-        assert_eq!(events, ["mode", "decision", "decision", "approval", "violation", "exit"]);
+        assert_eq!(
+            events,
+            ["mode", "decision", "decision", "approval", "started", "violation", "exit"]
+        );
         let log = scene.host("printf '{\"cut' >> ~/.local/state/shellvet/audit.jsonl; shellvet run true; shellvet log --json");
-        assert_eq!(log.lines().count(), 8);
+        assert_eq!(log.lines().count(), 10);
         assert!(
             log.contains("[redacted]") && !log.contains("dummy-value") && !log.contains("hunter22")
         );
-        assert!(scene.host("shellvet log -n 3").contains("exit      0"));
+        assert!(scene.host("shellvet log -n 3").contains("exit 0"));
 
         // Not even when home is the workspace.
         scene.workspace = scene.home.clone();

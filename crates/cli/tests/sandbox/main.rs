@@ -1,6 +1,7 @@
 //! The sandbox from end to end, in real bubblewrap. As root, each test also runs as `nobody`.
 
 mod approval;
+mod audit;
 mod command_line;
 mod faults;
 mod file_tools;

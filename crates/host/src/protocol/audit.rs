@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use shellvet_policy::{Grant, Mode, Verdict};
 
-use super::outcome::{Refusal, Status, Violation};
+use super::outcome::{Recorded, Refusal, Status, Violation};
 
 /// One line of the audit log. Secrets are redacted.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -17,6 +17,9 @@ pub struct AuditRecord {
     pub workspace: String,
     /// Numbers the calls of a session; 0 for a record about the session itself.
     pub call: u64,
+    /// The person behind an answer, a rule, a mode or an undo, as the host names them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub by: Option<String>,
     #[serde(flatten)]
     pub event: AuditEvent,
 }
@@ -41,6 +44,15 @@ pub enum AuditEvent {
     },
     Refusal {
         refusal: Refusal,
+        /// The findings behind a denial, or what the person said.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        reason: Option<String>,
+    },
+    /// The call, or its preview, began to run.
+    Started,
+    /// The sandbox couldn't run the call, or its preview couldn't be applied.
+    Failed {
+        reason: String,
     },
     /// The names of the credentials that the call was given.
     Credentials {
@@ -53,16 +65,26 @@ pub enum AuditEvent {
         status: Status,
         exit_code: i32,
         duration_ms: u64,
+        #[serde(flatten)]
+        recorded: Recorded,
     },
     Mode {
         mode: Mode,
     },
     RulesAdded {
         count: usize,
+        /// As a policy writes them.
+        #[serde(default)]
+        rules: Vec<serde_json::Value>,
+    },
+    RulesRemoved {
+        rules: Vec<serde_json::Value>,
     },
     Applied {
         preview: String,
         paths: usize,
+        #[serde(flatten)]
+        recorded: Recorded,
     },
     Undone {
         paths: usize,
@@ -73,4 +95,75 @@ pub enum AuditEvent {
         paths: usize,
         checkpoints: Vec<String>,
     },
+}
+
+impl AuditEvent {
+    pub(crate) fn is_by_person(&self) -> bool {
+        use AuditEvent::{Approval, Mode, Redone, RulesAdded, RulesRemoved, Undone};
+        matches!(
+            self,
+            Approval { .. }
+                | Mode { .. }
+                | RulesAdded { .. }
+                | RulesRemoved { .. }
+                | Undone { .. }
+                | Redone { .. }
+        )
+    }
+}
+
+/// All that the log has of one call, or of one change to a session.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct AuditEntry {
+    /// When it began, in milliseconds since 1970.
+    pub time: u64,
+    pub session: String,
+    pub workspace: String,
+    pub call: u64,
+    /// Absent for a command.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tool: Option<String>,
+    /// The command, or a file tool's path. Empty for a change to the session.
+    pub subject: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mode: Option<Mode>,
+    /// The latest, if the call was decided more than once.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub verdict: Option<Verdict>,
+    /// The rules behind the verdict.
+    pub rules: Vec<String>,
+    pub outcome: Outcome,
+    /// What happened, in order and in words.
+    pub steps: Vec<String>,
+}
+
+/// How a call ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Outcome {
+    /// No run is on record: it waits for an answer, or a host runs it.
+    Decided,
+    Denied,
+    Rejected,
+    /// It lacked a valid approval.
+    Refused,
+    /// It ran only on a copy.
+    Previewed,
+    Applied,
+    /// It is still running, or its runner was killed.
+    Started,
+    /// It ended by itself, with any exit code.
+    Ran,
+    TimedOut,
+    Stopped,
+    Killed,
+    Failed,
+    /// It is a change to the session, not a call.
+    Noted,
+}
+
+impl std::fmt::Display for Outcome {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
 }

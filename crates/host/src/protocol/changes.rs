@@ -29,6 +29,9 @@ pub struct Preview {
     /// For `apply` and `discard`.
     pub id: String,
     pub changes: Vec<Change>,
+    /// Why `apply` would refuse it: it changes a protected name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub refusal: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

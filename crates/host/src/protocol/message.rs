@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use shellvet_policy::{Call, Config, Context, Decision};
 
-use super::audit::AuditRecord;
+use super::audit::{AuditEntry, AuditRecord};
 use super::changes::{Changed, Checkpoint, Diff};
 use super::outcome::{Capabilities, Checked, Job, JobOutput, RunResult, Violation};
 
@@ -81,6 +81,9 @@ pub enum Reply {
     },
     Audit {
         records: Vec<AuditRecord>,
+    },
+    Log {
+        entries: Vec<AuditEntry>,
     },
     Error {
         error: Failure,

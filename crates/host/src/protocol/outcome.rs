@@ -29,6 +29,9 @@ pub struct Checked {
     /// On an ask: give it to `run` as `approval` once a person approves. Keep it from the model.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub token: Option<String>,
+    /// When the token expires, in milliseconds since 1970.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub expires_at: Option<u64>,
     /// A person has rejected this call, so it has no token and should not be asked about.
     pub rejected: bool,
 }

@@ -43,7 +43,7 @@ pub enum Method {
     /// Answers an `ask`, `hostAsk` or `pathAsk`. Ends with `ok`.
     Answer(AnswerParams),
     /// Records that a person rejected a call, and voids its tokens. Ends with `ok`.
-    Reject(Box<CheckParams>),
+    Reject(Box<RejectParams>),
     /// Lets rejected calls be asked about again. Ends with `ok`.
     ClearRejections(Box<ClearRejectionsParams>),
     /// Ends a `run` or `preview` early. Ends with `ok`, also when it had already ended.
@@ -54,6 +54,10 @@ pub enum Method {
     SetMode(SetModeParams),
     /// Adds rules to the session's policy, such as a decision's `alwaysAllow`. Ends with `ok`.
     AddRules(AddRulesParams),
+    /// Takes back rules that `addRules` added. Ends with `ok`.
+    RemoveRules(AddRulesParams),
+    /// Names the person who answers from now on, for the audit log. Ends with `ok`.
+    SetApprover(SetApproverParams),
     /// Lists the background jobs. Ends with `jobs`.
     Jobs(NoParams),
     /// Takes what a background job has printed since the last time. Ends with `jobOutput`.
@@ -62,6 +66,8 @@ pub enum Method {
     StopJob(StopJobParams),
     /// The latest records of this session's audit trail. Ends with `audit`.
     Audit(AuditParams),
+    /// The latest calls in this workspace, of every session, newest first. Ends with `log`.
+    Log(LogParams),
     /// Ends every command and then the runner, as the end of input does. Ends with `ok`.
     Close(NoParams),
 }
@@ -90,6 +96,29 @@ pub struct CheckParams {
     pub call: Call,
     /// The folder to run in, from the workspace.
     pub cwd: Option<String>,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RejectParams {
+    pub call: Call,
+    /// As in `check`. A rejection holds in every folder.
+    pub cwd: Option<String>,
+    /// What the person said, for the audit log.
+    pub reason: Option<String>,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SetApproverParams {
+    pub name: Option<String>,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct LogParams {
+    /// At most this many entries; by default, 100.
+    pub limit: Option<usize>,
 }
 
 /// Only `call` may come from the model.

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::flags::parse_form;
+use super::secrets::{OPERANDS, SETTINGS};
 use super::spec::Spec;
 use super::{output, packed};
 use crate::text::listed;
@@ -56,6 +57,14 @@ impl<'p> Catalog<'p> {
         }
         if let Some(problem) = spec.prints.iter().find_map(|line| output::parse(line).err()) {
             return fail(problem);
+        }
+        let is_secret_form = |form: &&str| {
+            [OPERANDS, SETTINGS].contains(form) || (form.starts_with('-') && form.contains('='))
+        };
+        if let Some(form) = spec.secrets.split_whitespace().find(|form| !is_secret_form(form)) {
+            return fail(format!(
+                "secrets: {form} is not {OPERANDS}, {SETTINGS} or a flag with a value"
+            ));
         }
         for (form, _) in spec.flag_forms() {
             let (name, arity) = parse_form(form);

@@ -46,6 +46,8 @@ pub struct Spec {
     pub help: Option<String>,
     /// What it prints, each followed by the arguments with which it does: `number -c [-i] WORD`.
     pub prints: Vec<String>,
+    /// The arguments that the audit log leaves out: flags such as `-p=`, `operands` or `settings`.
+    pub secrets: String,
     /// Its subcommands.
     pub sub: BTreeMap<String, Spec>,
     /// Commands, under the effects that they must have.

@@ -5,7 +5,7 @@ use super::places::{Places, Setting};
 use super::record::{Record, ceiling_finding};
 use super::rule_set::RuleSet;
 use super::{file_tools, grant};
-use crate::budget::Budget;
+use crate::budget::{Budget, Problem};
 use crate::config::{Effects, SandboxConfig};
 use crate::flow::{self, Act};
 use crate::modes::{Modes, Verdict};
@@ -102,6 +102,8 @@ fn unreadable(budget: &Budget, whole: Span) -> Vec<Finding> {
     let message = "is too large or too deeply nested to be searched for denied commands";
     let too_complex = || finding("call/too-complex", Verdict::Deny, message.into(), whole);
     let problem = budget.problem.get().map(|(problem, span)| {
+        // The command at which a limit is passed is no more to blame than those before it.
+        let span = if matches!(problem, Problem::PastLimit(..)) { whole } else { span };
         finding("shell/unreadable", Verdict::Ask, format!("can't be read: it {problem}"), span)
     });
     budget.is_spent().then(too_complex).into_iter().chain(problem).collect()

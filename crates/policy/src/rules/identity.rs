@@ -13,7 +13,12 @@ use crate::text::{Arg, Span};
 use crate::{Call, Config, Context};
 
 /// Follows `command`, and says whether all of it could be read.
-fn follow(config: &Config, command: &str, context: &Context, report: &mut dyn FnMut(&Act)) -> bool {
+pub fn follow(
+    config: &Config,
+    command: &str,
+    context: &Context,
+    report: &mut dyn FnMut(&Act),
+) -> bool {
     let budget = Budget::new(config.limits);
     let Ok(places) = Places::new(context, &config.sandbox.filesystem) else { return false };
     flow::follow(command, places.start(), Catalog(&config.programs), &budget, report);

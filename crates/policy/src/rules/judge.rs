@@ -146,7 +146,7 @@ impl<'j> Judge<'j> {
             if verdict == Verdict::Deny || (verdict == Verdict::Ask && allowing.is_none()) {
                 asks = true;
                 self.budget.spend(10, 0);
-                self.record.add(mode_finding(act, effect, verdict, mode));
+                self.record.add(Finding { effect, ..mode_finding(act, effect, verdict, mode) });
             }
         }
         let record = &mut self.record;

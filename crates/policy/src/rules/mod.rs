@@ -23,6 +23,6 @@ mod summary;
 pub use self::built_in::{BUILT_IN, built_in_rules};
 pub use self::decide::decide;
 pub use self::examples::run_examples;
-pub use self::identity::{fingerprint, is_only};
+pub use self::identity::{fingerprint, follow, is_only};
 pub use self::rule::Rule;
 pub use self::rule_set::RuleSet;

@@ -5,12 +5,13 @@ use std::cmp::Reverse;
 use super::examined::ExaminedAct;
 use super::summary::Summary;
 use crate::config::RuleConfig;
-use crate::effects::Effects;
+use crate::effects::{Effect, Effects};
 use crate::hosts::HostPattern;
 use crate::text::{self, Span};
 use crate::{Command, Finding, Source, Verdict};
 
-/// A decision lists at most this many findings of each source and verdict.
+/// Past this many findings of a source and verdict, only the first of each further rule is listed,
+/// up to as many again.
 pub const MAX_FINDINGS: usize = 32;
 /// And this many commands, paths and hosts.
 const MAX_LISTED: usize = 1024;
@@ -43,11 +44,13 @@ impl Record {
         let alike = || {
             self.findings.iter().filter(|it| (it.source, it.verdict) == (new.source, new.verdict))
         };
-        if alike().count() < MAX_FINDINGS
-            && !alike().any(|it| it.span == new.span && it.rule == new.rule)
-        {
-            let rank =
-                |finding: &Finding| (Reverse(finding.verdict), finding.source == Source::Mode);
+        let count = alike().count();
+        let is_repeat =
+            |it: &Finding| it.rule == new.rule && (it.span == new.span || count >= MAX_FINDINGS);
+        if count < 2 * MAX_FINDINGS && !alike().any(is_repeat) {
+            let rank = |it: &Finding| {
+                (Reverse(it.verdict), it.source == Source::Mode, lightness(it.effect))
+            };
             self.findings.insert(self.findings.partition_point(|it| rank(it) <= rank(&new)), new);
         }
     }
@@ -89,6 +92,17 @@ impl Record {
             }
         }
         work
+    }
+}
+
+/// What can't be undone weighs most.
+fn lightness(effect: Option<Effect>) -> u8 {
+    match effect {
+        None | Some(Effect::System) => 0,
+        Some(Effect::Network) => 1,
+        Some(Effect::Execute) => 2,
+        Some(Effect::Write) => 3,
+        Some(Effect::Read) => 4,
     }
 }
 

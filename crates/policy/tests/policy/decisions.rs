@@ -14,7 +14,7 @@ fn the_shape_of_a_decision() {
             "verdict": "ask",
             "effects": ["write", "network"],
             "summary": "Pushes commits to a remote.",
-            "findings": [{ "rule": "mode/network", "source": "mode", "verdict": "ask", "message": "talks to another host", "span": [0, 8] }],
+            "findings": [{ "rule": "mode/network", "effect": "network", "source": "mode", "verdict": "ask", "message": "talks to another host", "span": [0, 8] }],
             "commands": [{ "argv": ["git", "push"], "span": [0, 8] }],
             "grant": { "write": true, "hosts": ["*"] },
             "writes": ["/app"],
@@ -124,4 +124,22 @@ fn only_a_plain_command_stands_alone() {
     ] {
         assert!(!is_only(command), "{command}");
     }
+}
+
+#[test]
+fn the_weightiest_finding_comes_first_and_a_limit_blames_no_one_command() {
+    let check = |cats| {
+        let command = "cat a; ".repeat(cats) + "git push";
+        let call = shellvet_policy::Call::command(&command);
+        (
+            shellvet_policy::Policy::default().check(&call, &Default::default()).unwrap(),
+            command.len(),
+        )
+    };
+    assert_eq!(check(40).0.findings[0].rule, "mode/network");
+    let (decision, length) = check(60);
+    assert_eq!(
+        (&*decision.findings[0].rule, decision.findings[0].span),
+        ("shell/unreadable", [0, length])
+    );
 }

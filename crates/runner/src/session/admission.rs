@@ -2,6 +2,7 @@
 
 use std::path::Path;
 use std::sync::Arc;
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use shellvet_policy::{Call, Context, Decision, Policy, Verdict};
 
@@ -38,7 +39,8 @@ impl Session {
     pub fn check(&self, call: &Call, cwd: Option<&str>) -> Result<Checked, Failure> {
         let decided = self.decide(self.next_id(), call, cwd)?;
         self.record(&decided, call, false)?;
-        let Admitted { decision, policy, cwd, .. } = decided;
+        let Admitted { number, decision, policy, cwd, .. } = decided;
+        self.current().pending.add(call, number);
         let fingerprint = policy.fingerprint(call);
         let approvals = &mut self.current().approvals;
         let rejected = decision.verdict == Verdict::Ask && approvals.is_rejected(&fingerprint);
@@ -47,7 +49,10 @@ impl Session {
             let secret = token.insert(random_name(16).map_err(super::sandbox_failure)?);
             approvals.issue(secret.clone(), call, &cwd, &fingerprint, &decision.grant);
         }
-        Ok(Checked { decision, token, rejected })
+        let expiry = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default()
+            + self.approval_lifetime();
+        let expires_at = token.as_ref().and(u64::try_from(expiry.as_millis()).ok());
+        Ok(Checked { decision, token, expires_at, rejected })
     }
 
     pub(super) async fn admit(
@@ -57,10 +62,11 @@ impl Session {
         preview: bool,
     ) -> Result<Admission, Failure> {
         let call = &params.call;
-        let mut now = self.decide(self.next_id(), call, params.cwd.as_deref())?;
+        let number = self.take_number(call).unwrap_or_else(|| self.next_id());
+        let mut now = self.decide(number, call, params.cwd.as_deref())?;
         self.record(&now, call, preview)?;
         if now.decision.verdict != Verdict::Deny {
-            task::validate(params, preview)?;
+            task::validate(params, preview).inspect_err(|it| self.note_failure(number, it))?;
         }
         let is_rejected =
             |now: &Admitted| self.current().approvals.is_rejected(&now.policy.fingerprint(call));
@@ -97,6 +103,8 @@ impl Session {
         let refusal = match now.decision.verdict {
             Verdict::Deny => Refusal::Denied,
             _ if client.cancel.is_cancelled() => {
+                let reason = Some("it was stopped before it started".to_owned());
+                self.note(number, AuditEvent::Refusal { refusal: Refusal::NeedsApproval, reason });
                 return Ok(Admission::Refused(Box::new(RunResult::new(
                     Status::Cancelled,
                     CANCELLED,
@@ -109,9 +117,17 @@ impl Session {
             Verdict::Ask if !(now.approved || preview && params.requested) => {
                 Refusal::NeedsApproval
             }
-            Verdict::Ask | Verdict::Allow => return Ok(Admission::Granted(Box::new(now))),
+            Verdict::Ask | Verdict::Allow => {
+                // Its answer is still to come.
+                if preview {
+                    self.current().pending.add(call, number);
+                }
+                return Ok(Admission::Granted(Box::new(now)));
+            }
         };
-        self.note(now.number, AuditEvent::Refusal { refusal });
+        let strictest = now.decision.findings.first().filter(|_| refusal == Refusal::Denied);
+        let reason = strictest.map(|finding| finding.message.clone());
+        self.note(number, AuditEvent::Refusal { refusal, reason });
         let stderr = reasons(refusal, &now.decision);
         let result = RunResult::new(Status::Refused, REFUSED, now.decision);
         Ok(Admission::Refused(Box::new(RunResult { stderr, refusal: Some(refusal), ..result })))

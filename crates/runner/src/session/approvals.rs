@@ -9,7 +9,7 @@ use tokio::sync::oneshot;
 
 use super::Session;
 use crate::client::Client;
-use shellvet_host::protocol::{AuditEvent, Event, Failure, FailureCode};
+use shellvet_host::protocol::{AuditEvent, Event, Failure, FailureCode, Refusal};
 
 /// Past this many unused tokens, the oldest are void.
 const MAX_TOKENS: usize = 10_000;
@@ -103,7 +103,16 @@ impl Session {
 
     /// Records that a person rejected `call`.
     pub fn reject(&self, call: &Call) {
-        self.reject_as(0, call);
+        self.reject_because(call, None);
+    }
+
+    /// As [`Self::reject`], with what the person said.
+    pub fn reject_because(&self, call: &Call, reason: Option<String>) {
+        let number = self.take_number(call).unwrap_or_else(|| self.next_id());
+        self.reject_as(number, call);
+        if reason.is_some() {
+            self.note(number, AuditEvent::Refusal { refusal: Refusal::Rejected, reason });
+        }
     }
 
     pub(super) fn reject_as(&self, number: u64, call: &Call) {

@@ -58,7 +58,9 @@ impl Session {
             true => spawn_unconfined(launch).await,
             false => self.0.backend.spawn(launch).await,
         };
-        let process = process.map_err(sandbox_failure)?;
+        let process = process.map_err(sandbox_failure);
+        let process = process.inspect_err(|it| self.note_failure(admitted.number, it))?;
+        self.note(admitted.number, AuditEvent::Started);
         if params.stream {
             client.send(Event::Started { decision: Box::new(admitted.decision.clone()) }).await;
         }

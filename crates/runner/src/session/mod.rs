@@ -8,8 +8,10 @@ mod launch;
 mod network;
 mod paths;
 mod previews;
+mod rules;
 mod running;
 mod task;
+mod trail;
 mod undo;
 
 use std::collections::HashMap;
@@ -25,7 +27,6 @@ use shellvet_host::protocol::{
     AuditEvent, AuditRecord, Capabilities, Failure, FailureCode, RunParams, RunResult,
 };
 use shellvet_host::setup::Setup;
-use shellvet_policy::config::RuleConfig;
 use shellvet_policy::{Config, Context, Mode, Policy};
 use shellvet_sandbox::{Access, Backend, Error, Site};
 use tokio::task::{JoinHandle, JoinSet, spawn_blocking};
@@ -63,8 +64,11 @@ struct Shared {
 /// What changes as the session goes on.
 struct Current {
     policy: Arc<Policy>,
+    /// How many of the policy's rules, at its end, were added to the session.
+    added_rules: usize,
     context: Context,
     approvals: Approvals,
+    pending: trail::Pending,
     jobs: Jobs,
     previews: HashMap<String, previews::Held>,
     tidying: Option<JoinHandle<()>>,
@@ -93,7 +97,11 @@ impl Session {
             policy = Policy::new(Config { sandbox: config.clone(), ..policy.config().clone() })
                 .map_err(|error| FailureCode::BadPolicy.because(error))?;
         }
+        let audit =
+            Audit::new(&state.root, &name, workspace, &secrets).with_specs_of(policy.config());
         let current = Current {
+            added_rules: 0,
+            pending: Default::default(),
             policy: Arc::new(policy),
             context: Context { sandboxed: true, ..setup.context },
             approvals: Approvals::default(),
@@ -103,7 +111,7 @@ impl Session {
             pruning: JoinSet::new(),
         };
         Ok(Self(Arc::new(Shared {
-            audit: Audit::new(&state.root, &name, workspace, &secrets),
+            audit,
             backend: shellvet_sandbox::open(site.clone()),
             name,
             site,
@@ -159,18 +167,6 @@ impl Session {
         if self.current().context.mode.replace(mode) != Some(mode) {
             self.note(0, AuditEvent::Mode { mode });
         }
-    }
-
-    /// Voids every token, since each was given under the old policy.
-    pub fn add_rules(&self, rules: Vec<RuleConfig>) -> Result<(), Failure> {
-        let (mut current, count) = (self.current(), rules.len());
-        let mut config = current.policy.config().clone();
-        config.rules.extend(rules);
-        current.policy =
-            Arc::new(Policy::new(config).map_err(|error| FailureCode::BadPolicy.because(error))?);
-        current.approvals.void_tokens();
-        self.note(0, AuditEvent::RulesAdded { count });
-        Ok(())
     }
 
     /// The latest records of this session, oldest first.

@@ -10,7 +10,7 @@ use shellvet_host::protocol::{
 use shellvet_policy::Call;
 use shellvet_sandbox::{Access, Guard};
 
-use super::admission::Admission;
+use super::admission::{Admission, subject};
 use super::launch::label;
 use super::{Session, in_background, sandbox_failure};
 use crate::client::Client;
@@ -22,6 +22,8 @@ const MAX_HELD: usize = 32;
 /// A change set that waits to be applied.
 #[derive(Clone)]
 pub struct Held {
+    /// The call's number in the audit log.
+    number: u64,
     set: Arc<ChangeSet>,
     call: Call,
     cwd: Option<String>,
@@ -37,7 +39,7 @@ impl Session {
             Admission::Granted(admitted) => *admitted,
             Admission::Refused(result) => return Ok(*result),
         };
-        let approved = admitted.approved;
+        let (number, approved) = (admitted.number, admitted.approved);
         let mut running = self.launch(admitted, &params, &client, Access::Preview).await?;
         let process = &mut running.process;
         let (Some(layer), Some(scratchpad), Some(guard)) =
@@ -48,29 +50,40 @@ impl Session {
         };
         let mut result = running.finish(&params, &client).await?;
         let workspace = self.0.site.workspace.clone();
-        let (changes, set) = in_background(move || {
+        let (changes, refusal, set) = in_background(move || {
             let set = ChangeSet::collect(layer, &workspace, scratchpad)
                 .map_err(|it| FailureCode::Io.because(it))?;
-            Ok((set.describe(&guard), Arc::new(set)))
+            let refusal = refuse_protected(&set, &guard).err().map(|failure| failure.message);
+            Ok((set.describe(&guard), refusal, Arc::new(set)))
         })
         .await?;
         let id = set.id().to_owned();
-        let held =
-            Held { set, call: params.call, cwd: params.cwd, approved, since: Instant::now() };
+        let held = Held {
+            number,
+            set,
+            call: params.call,
+            cwd: params.cwd,
+            approved,
+            since: Instant::now(),
+        };
         let previews = &mut self.current().previews;
         if previews.len() == MAX_HELD {
             let oldest = previews.values().map(|held| held.since).min();
             previews.retain(|_, held| Some(held.since) != oldest);
         }
         previews.insert(id.clone(), held);
-        result.preview = Some(Preview { id, changes });
+        result.preview = Some(Preview { id, changes, refusal });
         Ok(result)
     }
 
     /// Makes exactly the previewed changes. `approved` says that a person saw and approved them.
     pub async fn apply(&self, id: &str, approved: bool) -> Result<Changed, Failure> {
         let held = self.current().previews.get(id).cloned().ok_or_else(|| no_preview(id))?;
-        let (session, id) = (self.clone(), id.to_owned());
+        let (session, id, number) = (self.clone(), id.to_owned(), held.number);
+        self.current().pending.remove(number);
+        if approved {
+            self.note(number, AuditEvent::Approval { subject: subject(&held.call), approved });
+        }
         let editing = self.0.backend.edit().await.map_err(sandbox_failure)?;
         let changed = in_background(move || {
             // All of it must last until the changes have been made.
@@ -96,10 +109,14 @@ impl Session {
                     Ok(())
                 })?;
             let paths: Vec<_> = set.paths().map(shown).collect();
-            session.note(0, AuditEvent::Applied { preview: id, paths: paths.len() });
-            Ok(Changed { paths, checkpoint: recorded.checkpoint, ..Changed::default() })
+            let checkpoint = recorded.checkpoint.clone();
+            session.note(number, AuditEvent::Applied { preview: id, paths: paths.len(), recorded });
+            Ok(Changed { paths, checkpoint, ..Changed::default() })
         });
-        changed.await.inspect(|_| self.prune_history())
+        changed
+            .await
+            .inspect(|_| self.prune_history())
+            .inspect_err(|it| self.note_failure(number, it))
     }
 
     pub fn discard(&self, id: &str) -> Result<(), Failure> {

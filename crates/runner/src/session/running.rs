@@ -130,8 +130,11 @@ impl Running {
             }
         };
         let (ended, (), ()) = tokio::join!(control, pumps, tell);
-        let ended = ended?;
-        self.record(ended.status, ended.exit_code);
+        let ended = ended.inspect_err(|failure| {
+            self.is_recorded = true;
+            session.note_failure(number, failure);
+        })?;
+        self.record(ended.status, ended.exit_code, ended.recorded.clone());
         ended.recorded.checkpoint.iter().for_each(|_| session.prune_history());
         Ok(ended)
     }
@@ -181,17 +184,17 @@ impl Running {
         Ok(Ended { status, exit_code, recorded })
     }
 
-    fn record(&mut self, status: Status, exit_code: i32) {
+    fn record(&mut self, status: Status, exit_code: i32, recorded: Recorded) {
         if !std::mem::replace(&mut self.is_recorded, true) {
             let duration_ms = self.started.elapsed().as_millis() as u64;
-            self.session
-                .note(self.admitted.number, AuditEvent::Exit { status, exit_code, duration_ms });
+            let event = AuditEvent::Exit { status, exit_code, duration_ms, recorded };
+            self.session.note(self.admitted.number, event);
         }
     }
 }
 
 impl Drop for Running {
     fn drop(&mut self) {
-        self.record(Status::Cancelled, CANCELLED);
+        self.record(Status::Cancelled, CANCELLED, Recorded::default());
     }
 }

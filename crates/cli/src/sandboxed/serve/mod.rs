@@ -141,6 +141,10 @@ impl Server {
                 let reply = |checkpoints| Reply::History { checkpoints };
                 return Ok(self.later(id, async move { session.history(it.all).await.map(reply) }));
             }
+            Method::Log(it) => {
+                let (limit, reply) = (it.limit.unwrap_or(100), |entries| Reply::Log { entries });
+                return Ok(self.later(id, async move { session.log(limit).await.map(reply) }));
+            }
             Method::Diff(it) => {
                 let reply = |diff| Reply::Diff { diff };
                 return Ok(
@@ -186,10 +190,12 @@ impl Server {
             }
             Method::Discard(it) => session.discard(&it.preview)?,
             Method::Answer(it) => session.answer(it.question, it.approve)?,
-            Method::Reject(it) => session.reject(&it.call),
+            Method::Reject(it) => session.reject_because(&it.call, it.reason),
             Method::ClearRejections(it) => session.clear_rejections(it.call.as_ref()),
             Method::SetMode(it) => session.set_mode(it.mode),
             Method::AddRules(it) => session.add_rules(it.rules)?,
+            Method::RemoveRules(it) => session.remove_rules(&it.rules)?,
+            Method::SetApprover(it) => session.set_approver(it.name.as_deref()),
             Method::Cancel(it) => {
                 self.calls.get(&it.request).iter().for_each(|call| call.cancel.cancel())
             }
