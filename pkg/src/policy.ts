@@ -1,5 +1,4 @@
 import { withEngine } from "./engine.js";
-import { ShellvetError } from "./errors.js";
 import { Policy as WasmPolicy } from "./generated/bindings.js";
 import type { Call, Config, Context, Decision, Mode, Verdict } from "./generated/types.js";
 import { clipped, requireObject, requirePlainData, toJson } from "./json.js";

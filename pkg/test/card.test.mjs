@@ -3,7 +3,7 @@ import { cpSync } from "node:fs";
 import { join } from "node:path";
 import { after, test } from "node:test";
 
-import { launchBrowser, openPage, serve } from "./support/browser.mjs";
+import { launchBrowser, openPage, serve, tap } from "./support/browser.mjs";
 import { ROOT, scratch } from "./support/files.mjs";
 
 const site = scratch({
@@ -20,6 +20,9 @@ after(() => browser.close());
 
 const context = { mode: "default", workspace: "/app", home: "/home/me", sandboxed: true };
 
+const PHONE = { viewport: { width: 360, height: 740 }, hasTouch: true };
+const calm = (page) => page.locator('button[aria-disabled="false"]').first().waitFor();
+
 async function show(t, properties, options) {
   const page = await openPage(t, browser, url, options);
   const card = page.locator("shellvet-card");
@@ -28,17 +31,19 @@ async function show(t, properties, options) {
   await card.evaluate((card) => {
     window.answers = [];
     card.addEventListener("answer", ({ detail }) => window.answers.push(detail));
+    card.addEventListener("askagain", () => window.answers.push({ answer: "askagain" }));
   });
   await set({ context, ...properties });
   const texts = (selector) => page.locator(selector).allTextContents();
   return { page, card, set, texts, answers: () => page.evaluate(() => window.answers) };
 }
 
-test("a denied call has its words marked, an alternative, and no way to approve", async (t) => {
+test("a denied call has its words marked, no advice for the model, and no way to approve", async (t) => {
   const { texts } = await show(t, { call: { command: "echo é😀 && git push --force origin" } });
   assert.deepEqual(await texts("#status"), ["Denied"]);
   assert.deepEqual(await texts("mark.deny"), ["--force"]);
-  assert.match((await texts(".findings")).join(), /--force-with-lease/);
+  assert.match((await texts(".findings")).join(), /overwrites/);
+  assert.doesNotMatch((await texts(".card")).join(), /--force-with-lease|Instead/);
   assert.deepEqual(await texts("button"), ["Dismiss"]);
 });
 
@@ -86,11 +91,13 @@ test("it works by keyboard, has names for a screen reader, and answers once", as
   assert.equal(await page.getByRole("group", { name: /^Needs approval \S/ }).count(), 1);
   await page.keyboard.press("Tab");
   await page.keyboard.press("Tab");
+  await calm(page);
   await set({ context: { ...context } });
   await page.keyboard.press("Enter");
   await page.getByRole("status").getByText("Rejected").waitFor();
   assert.deepEqual([await texts(":focus#status"), await texts("button")], [["Rejected"], []]);
   await set({ call: { command: "ls" } });
+  await calm(page);
   await page.getByRole("button", { name: "Always allow" }).press("Space");
   const given = (await answers()).map(({ answer, call }) => [answer, call.command]);
   assert.deepEqual(given, [
@@ -119,6 +126,114 @@ test("it fits a phone, and follows light and dark", async (t) => {
   const light = await colour();
   await page.emulateMedia({ colorScheme: "dark" });
   assert.notEqual(await colour(), light);
+});
+
+test("an allowed call names its rule or mode, and says if that takes the sandbox", async (t) => {
+  const workspace = { ...context, mode: "workspace" };
+  const { set, texts } = await show(t, { call: { command: "ls" }, context: workspace });
+  assert.deepEqual(await texts("#why"), ["Allowed by workspace mode."]);
+  await set({ call: { command: "sh build.sh" } });
+  assert.match((await texts("#why"))[0], /workspace mode, only because it runs in the sandbox/);
+  const rules = [{ behavior: "allow", command: "git push" }];
+  await set({ call: { command: "git push" }, policy: { rules } });
+  assert.deepEqual(await texts("#why"), ["Allowed by the rule git push."]);
+});
+
+for (const [size, options] of Object.entries({ desktop: {}, phone: PHONE })) {
+  test(`long things fold around what matters, on a ${size}`, async (t) => {
+    const cats = (count) => Array.from({ length: count }, (_, at) => `cat ${at}\n`).join("");
+    const call = { command: `${cats(20)}git push\n${cats(20)}` };
+    const { page, card, set, texts } = await show(t, { call }, options);
+    const fits = async () => (await card.boundingBox()).height < page.viewportSize().height;
+    const [first, ...others] = await texts(".findings li");
+    assert.match(first, /^git push talks to another host/);
+    assert.deepEqual(others.slice(1), [
+      "cat 0, cat 1 and more: reads files or local state mode/read",
+    ]);
+    assert.match((await texts(".command"))[0], /git push/);
+    assert.ok(await fits());
+    await page.locator(".fold").first().click();
+    await set({ context: { ...context } });
+    assert.deepEqual(await texts(".command"), [call.command]);
+
+    await set({ call: { command: `ls${" ".repeat(3000)}; git push; ${"\n".repeat(300)}ls` } });
+    assert.ok((await texts(".command"))[0].includes("git push") && (await fits()));
+    await set({ call: { command: cats(60) } });
+    assert.match((await texts(".findings li"))[0], /^This can't be read: it has more than 50/);
+    assert.deepEqual(await texts("mark:not(.mode)"), []);
+
+    await set({ call: { tool: "writeFile", path: "a", content: cats(500) } });
+    assert.ok(await fits());
+    await page.getByRole("button", { name: "Show 482 more lines" }).click();
+    await page.getByText("+cat 499").waitFor();
+  });
+
+  test(`a button that has just appeared or moved ignores a tap, on a ${size}`, async (t) => {
+    const { page, card, answers } = await show(t, {}, options);
+    // In one turn of the page's event loop, so that a slow machine can't make the tap late.
+    const tapAfter = (change) =>
+      card.evaluate(async (card, change) => {
+        if (change === "appear") card.call = { command: "touch a" };
+        else card.style.marginTop = "60px";
+        await card.rendered;
+        const click = new MouseEvent("click", { detail: 1 });
+        card.shadowRoot.getElementById("always").dispatchEvent(click);
+      }, change);
+    await tapAfter("appear");
+    await calm(page);
+    await tapAfter("move");
+    assert.deepEqual(await answers(), []);
+    await tap(page.locator("#always"));
+    assert.equal((await answers())[0].answer, "always");
+  });
+}
+
+test("Tab reaches Approve before the diff", async (t) => {
+  const call = { tool: "writeFile", path: "a", content: "a\n".repeat(99) };
+  const { page, texts } = await show(t, { call });
+  await page.keyboard.press("Tab");
+  assert.deepEqual(await texts("button:focus"), ["Approve"]);
+});
+
+test("it offers no Approve that can't work", async (t) => {
+  const { page, card, set, texts, answers } = await show(t, { call: { command: "touch a" } });
+  const decision = await card.evaluate((card) => card.decision);
+  const state = async () => [...(await texts("#status")), ...(await texts("button"))].join(", ");
+  await set({ checked: { decision, rejected: false, expiresAt: Date.now() + 300 } });
+  await page.getByRole("status").getByText("Expired").waitFor();
+  assert.equal(await state(), "Expired, Ask again, Dismiss");
+  await tap(page.locator("#again"));
+  assert.deepEqual(await answers(), [{ answer: "askagain" }]);
+  await set({ checked: { decision, rejected: false, expiresAt: Date.now() + 1e10 } });
+  assert.match(await state(), /^Needs approval, Approve/);
+  await set({ context: { ...context, mode: "yolo" } });
+  assert.equal(await state(), "Out of date, Ask again, Dismiss");
+  await set({ context, checked: { decision, rejected: true } });
+  assert.equal(await state(), "Rejected earlier, Ask again, Dismiss");
+  await set({ checked: undefined, answer: "approve", failure: "The server is gone." });
+  assert.equal(await state(), "Not completed, Ask again");
+});
+
+test("right-to-left words read naturally in the shell's order, and emoji get no badge", async (t) => {
+  const emoji = "❤️ 👩‍💻 👍🏽";
+  const { page, set, texts } = await show(t, {
+    call: { command: `mv שלום مرحبا می‌رود '${emoji}'` },
+  });
+  assert.deepEqual(await texts(".invisible"), []);
+  const lefts = await page.locator(".command bdi").evaluateAll((words) =>
+    words.map((word) =>
+      [0, 1].map((at) => {
+        const letter = new Range();
+        letter.setStart(word.firstChild, at);
+        letter.setEnd(word.firstChild, at + 1);
+        return letter.getBoundingClientRect().left;
+      }),
+    ),
+  );
+  assert.equal(lefts.length, 3);
+  assert.ok(lefts.every(([first, second], at) => first > second && !(first > lefts[at + 1]?.[0])));
+  await set({ call: { command: "echo של\u202eום a\u200db ❤️\ufe0f" } });
+  assert.deepEqual(await texts(".command .invisible"), ["U+202E", "U+200D", "U+FE0F"]);
 });
 
 test("a server can import it", async () => {

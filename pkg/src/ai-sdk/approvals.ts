@@ -11,8 +11,10 @@ import type { Sandbox } from "../node/index.js";
 // A response's `reason` may be the card's answer.
 /** Also add the decision's `alwaysAllow` rules to the session. */
 export const ALWAYS_ALLOW = "always";
-/** Nobody rejected the call, so it may be asked about again. */
-const DISMISSED = "dismiss";
+/** Nobody rejected the call, so it may be asked about again. The problem may follow a colon. */
+const DISMISSED = /^dismiss(:|$)/;
+/** It says no more than the answer itself. */
+const REJECTED = "reject";
 
 const MAX_WAITING = 1000;
 
@@ -22,6 +24,15 @@ export interface Waiting {
   checked: Promise<Checked>;
   /** What the person was shown. Approving applies it, rather than running the call again. */
   previewed?: RunResult;
+}
+
+/** What a card may be shown of a check. */
+export type PublicCheck = Omit<Checked, "token">;
+
+export function withoutToken(checked: Checked): PublicCheck {
+  const shown = { ...checked };
+  delete shown.token;
+  return shown;
 }
 
 interface Response {
@@ -97,9 +108,22 @@ export async function recordRejections(box: Sandbox, messages: ModelMessage[]): 
     const found = waiting.get(toolCallId);
     if (approved || !found) continue;
     waiting.delete(toolCallId);
-    if (reason !== DISMISSED) await box.reject(found.call);
+    const said = reason === REJECTED ? undefined : reason;
+    if (!DISMISSED.test(reason ?? "")) await box.reject(found.call, { reason: said });
     await discardPreview(box, found);
   }
+}
+
+/**
+ * Decides a waiting call again, under the mode and rules in force, and gives it a new token. Show
+ * the person the result before they answer. Resolves to undefined if no such call is waiting.
+ */
+export async function recheckToolCall(
+  box: Sandbox,
+  toolCallId: string,
+): Promise<PublicCheck | undefined> {
+  const found = waitingIn(box).get(toolCallId);
+  return found && withoutToken(await (found.checked = box.check(found.call)));
 }
 
 /**

@@ -5,6 +5,7 @@ import { ShellvetError } from "../errors.js";
 import type { Call, RunResult } from "../generated/types.js";
 import type { Sandbox } from "../node/index.js";
 import { ALWAYS_ALLOW, find, propose, recordRejections, responseTo, take } from "./approvals.js";
+import { withoutToken, type PublicCheck } from "./approvals.js";
 import { live, refused, toOutput, type ToolOutput } from "./output.js";
 import { commandSchema, SCHEMAS } from "./schemas.js";
 
@@ -13,6 +14,8 @@ export interface ToolOptions {
   backgroundJobs?: boolean;
   /** Marks every command `dangerouslyDisableSandbox`. The policy must set `allowUnsandboxed`. */
   unsandboxed?: boolean;
+  /** Hears the decision on each call that the model makes: what a card takes as `checked`. */
+  onChecked?: (toolCallId: string, checked: PublicCheck) => void;
 }
 
 type Input<Schema extends z.ZodType> = z.infer<Schema>;
@@ -37,14 +40,20 @@ interface Invocation {
   abortSignal?: AbortSignal;
 }
 
+type Asks = (input: object, invocation: Invocation) => Promise<boolean>;
+
+/** Where a tool keeps the function that says whether its call needs a person. */
+const ASKS = Symbol("asks");
+
 const NOT_WAITING =
   "Nothing ran: this approval is for no call that is waiting. " +
   "It was used already, or the call was rejected or edited.";
 
 async function applyPreview(box: Sandbox, result: RunResult, id: string): Promise<ToolOutput> {
   try {
-    const { paths } = await box.apply(id, { approved: true });
-    return { ...toOutput(result), applied: paths };
+    const { paths, checkpoint } = await box.apply(id, { approved: true });
+    const changes = result.preview?.changes.map((change) => ({ ...change, diff: undefined }));
+    return { ...toOutput({ ...result, checkpoint, changes }), applied: paths };
   } catch (error) {
     if (!(error instanceof ShellvetError)) throw error;
     if (!["denied", "conflict", "notFound"].includes(error.code)) throw error;
@@ -62,51 +71,60 @@ async function* execute(
   if (!response) return yield* live((onEvent) => box.run(call, { signal, onEvent }));
 
   const checked = await waiting?.checked;
-  const approval = checked?.token;
-  if (!response.approved || !approval) {
+  if (!response.approved || !checked) {
     yield refused(NOT_WAITING);
     return;
   }
-  const previewed = waiting?.previewed;
-  let last: ToolOutput | undefined;
-  if (previewed?.preview) {
-    yield (last = await applyPreview(box, previewed, previewed.preview.id));
-  } else {
-    for await (last of live((onEvent) => box.run(call, { approval, signal, onEvent }))) yield last;
-  }
   // Afterwards, since new rules void the tokens of calls that were approved together with this.
-  if (response.reason === ALWAYS_ALLOW && last?.status !== "refused") {
-    await box.addRules(checked.decision.alwaysAllow ?? []);
+  async function thenAddRules<Result extends { status: string }>(work: Promise<Result>) {
+    const rules = (response?.reason === ALWAYS_ALLOW && checked?.decision.alwaysAllow) || [];
+    // The person's answer stands even if the call is stopped.
+    const result = await work.catch(() => undefined);
+    if (rules.length > 0 && result?.status !== "refused") await box.addRules(rules);
+    return work;
   }
+
+  const previewed = waiting?.previewed;
+  if (previewed?.preview && !previewed.preview.refusal) {
+    yield await thenAddRules(applyPreview(box, previewed, previewed.preview.id));
+    return;
+  }
+  // There is no token where the host asked about a call that the policy allows.
+  const approval = checked.token ?? undefined;
+  yield* live((onEvent) => thenAddRules(box.run(call, { approval, signal, onEvent })));
 }
 
 function sandboxed<Schema extends z.ZodType<object>>(
   box: Sandbox,
   fixed: Call,
   inputSchema: Schema,
+  { onChecked }: ToolOptions,
 ): Tool<Input<Schema>, ToolOutput> {
   const toCall = (input: object): Call => ({ ...input, ...fixed });
-  const tool: Tool<object, ToolOutput> = {
+  const asks: Asks = async (input, { toolCallId, messages }) => {
+    if (box.asksByCallback) return false;
+    // Version 6 drops an approved call that no longer asks. The runner is the one to decide.
+    if (responseTo(toolCallId, messages)) return true;
+    const call = toCall(input);
+    const checking = find(box, toolCallId, call)?.checked ?? box.check(call);
+    return checking.then(
+      ({ token }) => Boolean(token),
+      () => false,
+    );
+  };
+  const tool: Tool<object, ToolOutput> & { [ASKS]: Asks } = {
     description: inputSchema.description,
     inputSchema,
-    // Unlike `needsApproval`, this hears only the model's own calls, never a client's copy.
+    // Unlike `asks`, this hears only the model's own calls, never a client's copy.
     async onInputAvailable({ input, toolCallId, messages }) {
-      if (box.asksByCallback) return;
       await recordRejections(box, messages);
       // A malformed call is reported to the model by `execute`.
-      await propose(box, toolCallId, toCall(input)).catch(() => {});
+      const checked = await propose(box, toolCallId, toCall(input)).catch(() => undefined);
+      if (checked) onChecked?.(toolCallId, withoutToken(checked));
     },
-    async needsApproval(input, { toolCallId, messages }) {
-      if (box.asksByCallback) return false;
-      // Version 6 drops an approved call that no longer asks. The runner is the one to decide.
-      if (responseTo(toolCallId, messages)) return true;
-      const call = toCall(input);
-      const checking = find(box, toolCallId, call)?.checked ?? box.check(call);
-      return checking.then(
-        ({ token }) => Boolean(token),
-        () => false,
-      );
-    },
+    [ASKS]: asks,
+    // Version 6 has nothing else. Version 7 falls back on it where `toolApproval` is silent.
+    needsApproval: asks,
     execute: (input, invocation) => execute(box, toCall(input), invocation),
   };
   return tool as Tool<Input<Schema>, ToolOutput>;
@@ -135,11 +153,29 @@ export function createTools(box: Sandbox, options: ToolOptions = {}): Tools {
   const mayLeaveSandbox = !unsandboxed && box.policy.sandbox?.allowUnsandboxed === true;
   const command = { tool: "runCommand", ...(unsandboxed && { dangerouslyDisableSandbox: true }) };
   return {
-    runCommand: sandboxed(box, command, commandSchema({ backgroundJobs, mayLeaveSandbox })),
-    readFile: sandboxed(box, { tool: "readFile" }, SCHEMAS.readFile),
-    writeFile: sandboxed(box, { tool: "writeFile" }, SCHEMAS.writeFile),
-    editFile: sandboxed(box, { tool: "editFile" }, SCHEMAS.editFile),
-    listDirectory: sandboxed(box, { tool: "listDirectory" }, SCHEMAS.listDirectory),
+    runCommand: sandboxed(
+      box,
+      command,
+      commandSchema({ backgroundJobs, mayLeaveSandbox }),
+      options,
+    ),
+    readFile: sandboxed(box, { tool: "readFile" }, SCHEMAS.readFile, options),
+    writeFile: sandboxed(box, { tool: "writeFile" }, SCHEMAS.writeFile, options),
+    editFile: sandboxed(box, { tool: "editFile" }, SCHEMAS.editFile, options),
+    listDirectory: sandboxed(box, { tool: "listDirectory" }, SCHEMAS.listDirectory, options),
     ...(backgroundJobs && jobTools(box)),
   };
+}
+
+type ToolApproval = (input: object, options: Invocation) => Promise<"user-approval" | undefined>;
+
+/** Version 7's `toolApproval` for those of `tools` that came from `createTools`. */
+export function createToolApproval(tools: Record<string, object>): Record<string, ToolApproval> {
+  const approvals: Record<string, ToolApproval> = {};
+  for (const [name, tool] of Object.entries<{ [ASKS]?: Asks }>(tools)) {
+    const asks = tool[ASKS];
+    if (asks)
+      approvals[name] = async (...call) => ((await asks(...call)) ? "user-approval" : undefined);
+  }
+  return approvals;
 }

@@ -1,74 +1,84 @@
 // The call, the reasons for its verdict, and what it will be given.
-
 import type { Call, Config, Context, Decision, Finding } from "../generated/types.js";
-import { element, type Child } from "./dom.js";
+import { commandView, isWhole } from "./command-view.js";
+import { codes, element, type Child } from "./dom.js";
+import type { Folds } from "./folds.js";
 
-/** A mode's finding covers a whole command, so it yields to a rule's, which is about its words. */
-function weight({ source, verdict }: Finding): number {
-  return (source === "mode" ? 0 : 2) + (verdict === "deny" ? 2 : 1);
-}
+const MAX_REASONS = 3;
+const MAX_QUOTES = 2;
+const MAX_QUOTED_CHARACTERS = 40;
+const MAX_DESCRIPTION_UNITS = 200;
 
-const MARK_CLASSES = ["", "ask mode", "deny mode", "ask", "deny"];
-
-const isWhole = ({ span }: Finding, text: string): boolean => span[1] - span[0] >= text.length;
+const subjectOf = (call: Call): string => call.command ?? call.path ?? "";
 
 /** The findings that explain the verdict. What would merely ask doesn't matter to a denial. */
 export function reasons({ verdict, findings }: Decision): Finding[] {
   return findings.filter((finding) => verdict !== "allow" && finding.verdict === verdict);
 }
 
-/** The text, with each stretch marked by the weightiest finding that covers it. */
-function marked(text: string, findings: Finding[]): Child[] {
-  const weights = new Uint8Array(text.length);
-  for (const finding of [...findings].sort((a, b) => weight(a) - weight(b))) {
-    if (finding.source === "mode" && isWhole(finding, text)) continue;
-    weights.fill(weight(finding), ...finding.span);
-  }
-  const pieces: Child[] = [];
-  for (let start = 0, end = 1; start < text.length; end++) {
-    if (weights[end] === weights[start]) continue;
-    const name = MARK_CLASSES[weights[start] ?? 0];
-    const piece = text.slice(start, end);
-    pieces.push(name ? element("mark", { class: name }, piece) : piece);
-    start = end;
-  }
-  return pieces;
-}
-
-/** It is never cut short or scrolled: all of it stands between the heading and the buttons. */
-export function callView(call: Call, findings: Finding[]): Child[] {
-  const subject = marked(call.command ?? call.path ?? "", findings);
+export function callView(call: Call, findings: Finding[], folds: Folds): Child[] {
   const tool = call.command == null && element("span", { class: "tool" }, `${call.tool} `);
+  const subject = commandView(subjectOf(call), findings, folds);
+  const said = call.description?.slice(0, MAX_DESCRIPTION_UNITS);
+  const quote = said && element("q", {}, said, said !== call.description && "…");
   return [
     element("pre", { class: "command", part: "command" }, tool, subject),
-    call.description &&
-      element("p", { class: "note" }, "The agent says: ", element("q", {}, call.description)),
+    quote && element("p", { class: "note" }, "The agent says: ", quote),
   ];
 }
 
-export function findingsView(call: Call, findings: Finding[]): Child {
-  const text = call.command ?? call.path ?? "";
-  const items = findings.map((finding) => {
-    const { verdict, message, rule, source, span, instead } = finding;
-    const words = Array.from(text.slice(span[0], Math.min(span[1], span[0] + 200)));
-    const quoted = words.slice(0, 40).join("") + (words.length > 40 ? "…" : "");
-    const part = quoted !== "" && !isWhole(finding, text) && element("code", {}, quoted);
-    // shellvet's own messages say what the words do. The policy's are shown as written.
-    const lead = source === "policy" ? [part, part && ": "] : [part || "This", " "];
-    return element(
-      "li",
-      { class: verdict },
-      ...lead,
-      `${message} `,
-      element("span", { class: "rule" }, rule),
-      instead && element("div", { class: "note" }, `Instead: ${instead}`),
-    );
-  });
+function quote(text: string, [start, end]: Finding["span"]): string {
+  const characters = Array.from(text.slice(start, Math.min(end, start + 200)));
+  const isCut = characters.length > MAX_QUOTED_CHARACTERS;
+  return characters.slice(0, MAX_QUOTED_CHARACTERS).join("") + (isCut ? "…" : "");
+}
+
+/** Findings that say the same thing. Their `instead` is advice for the model, so it is left out. */
+function reasonView(text: string, alike: [Finding, ...Finding[]]): Child {
+  const [{ verdict, message, rule, source }] = alike;
+  const partial = alike.filter((finding) => !isWhole(finding, text));
+  const quotes = [...new Set(partial.map(({ span }) => quote(text, span)))].filter(Boolean);
+  const words = [...codes(quotes.slice(0, MAX_QUOTES)), quotes.length > MAX_QUOTES && " and more"];
+  // shellvet's own messages say what the words do. The policy's are shown as written.
+  const isApart = source === "policy" || quotes.length > 1;
+  const lead = quotes.length > 0 ? [...words, isApart ? ": " : " "] : [!isApart && "This "];
+  const name = element("span", { class: "rule" }, rule);
+  return element("li", { class: verdict }, lead, `${message} `, name);
+}
+
+export function findingsView(call: Call, findings: Finding[], folds: Folds): Child {
+  const groups = new Map<string, [Finding, ...Finding[]]>();
+  for (const finding of findings) {
+    const key = `${finding.rule} ${finding.message}`;
+    if (!groups.get(key)?.push(finding)) groups.set(key, [finding]);
+  }
+  const items = folds.list("reasons", [...groups.values()], [MAX_REASONS, "reason"], (alike) =>
+    reasonView(subjectOf(call), alike),
+  );
   return items.length > 0 && element("ul", { class: "findings", "aria-label": "Reasons" }, items);
 }
 
-function codes(values: string[]): Child[] {
-  return values.flatMap((value, index) => [index > 0 && ", ", element("code", {}, value)]);
+/** `unconfined` is the decision on the same call without the sandbox. */
+export function whyAllowedView(
+  { findings }: Decision,
+  unconfined: Decision,
+  mode: string,
+  config: Config,
+): Child {
+  const names = [...new Set(findings.map(({ rule }) => rule))].map((name) => {
+    const rule = config.rules?.find((_, index) => `rules[${index}]` === name);
+    return [rule?.command ?? name].flat().join(" | ");
+  });
+  const rules = names.length === 1 ? "the rule " : "the rules ";
+  const outside = unconfined.verdict === "ask" ? "need approval" : "be denied";
+  return element(
+    "p",
+    { id: "why" },
+    names.length > 0 ? ["Allowed by ", rules, ...codes(names)] : `Allowed by ${mode} mode`,
+    unconfined.verdict === "allow"
+      ? "."
+      : `, only because it runs in the sandbox. Outside, it would ${outside}.`,
+  );
 }
 
 function reach(hosts: string[], config: Config): Child[] {

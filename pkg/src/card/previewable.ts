@@ -5,7 +5,8 @@ import type { Call, Decision } from "../generated/types.js";
 /** A preview has no network, so it shows the truth only for a call that needs none. */
 export function isPreviewable(call: Call, { verdict, grant, effects }: Decision): boolean {
   const isLocal = !effects.includes("network") && !grant.unsandboxed && !call.runInBackground;
-  return verdict !== "deny" && grant.write && isLocal;
+  // Nor does it get the protected paths of its grant.
+  return verdict !== "deny" && grant.write && isLocal && !grant.paths?.length;
 }
 
 /** An edit that runs no unread code is previewed without waiting to be asked. */

@@ -1,5 +1,5 @@
 /** The card follows the system's light or dark setting, unless a page sets its `color-scheme`. */
-export const STYLES = /* css */ `
+const STYLES = /* css */ `
 :host {
   display: block;
   color-scheme: light dark;
@@ -20,7 +20,7 @@ p, pre, ul, dl, dd { margin: 0; }
 .allow, .approve, .always, .created, ins { --tone: var(--green); }
 .ask, .changed, .renamed, b.mode { --tone: var(--amber); }
 .deny, .deleted, del { --tone: var(--red); }
-.reject, .dismiss { --tone: var(--muted); }
+.reject, .dismiss, .obstacle { --tone: var(--muted); }
 
 .card {
   padding: 0.8rem 1rem;
@@ -39,7 +39,7 @@ header { display: flex; justify-content: space-between; gap: 1rem; margin-bottom
 .note, .rule, dt { color: var(--muted); font-size: 0.8rem; }
 .error, .open dd, .open dt { color: var(--red); }
 
-/* Characters stand in the order in which the shell reads them, even right-to-left ones. */
+/* Words stand in the order in which the shell reads them. A <bdi> turns the letters of one. */
 pre, code, .diff > * { direction: ltr; unicode-bidi: isolate-override; font-family: var(--mono); }
 code { font-size: 0.92em; }
 pre { overflow: hidden; font-size: 0.82rem; white-space: pre-wrap; tab-size: 4; }
@@ -85,8 +85,22 @@ button {
 }
 button:hover { border-color: var(--muted); }
 button:focus-visible { outline: 2px solid var(--text); outline-offset: 2px; }
+button[aria-disabled="true"] { cursor: default; }
+button.fold { display: block; margin: 0.15rem 0; padding: 0.1rem 0.6rem; border-style: dashed; background: none; color: var(--muted); font: 0.78rem system-ui, sans-serif; }
+.diff > .fold { margin: 0.3rem 0.6rem; }
 #approve { border-color: transparent; background: var(--green); color: var(--surface); }
 @media (pointer: coarse), (max-width: 30rem) {
-  button { flex: 1 1 40%; min-height: 2.75rem; }
+  .actions button { flex: 1 1 40%; min-height: 2.75rem; }
+  button.fold { min-height: 1.75rem; }
 }
 `;
+
+let sheet: CSSStyleSheet | undefined;
+
+export function attachStyledShadow(host: HTMLElement): ShadowRoot {
+  const root = host.attachShadow({ mode: "open" });
+  // A constructed sheet passes a Content-Security-Policy that forbids inline styles.
+  if (!sheet) (sheet = new CSSStyleSheet()).replaceSync(STYLES);
+  root.adoptedStyleSheets = [sheet];
+  return root;
+}

@@ -6,7 +6,7 @@ import { buffer, text } from "node:stream/consumers";
 import { test } from "node:test";
 
 import * as sdk from "ai-v7";
-import { createSandboxSession } from "shellvet/ai-sdk";
+import { createSandboxSession, createToolApproval, createTools } from "shellvet/ai-sdk";
 import { z } from "zod";
 
 import { modelThatCalls, requester, testAiSdk } from "../support/ai-sdk-suite.mjs";
@@ -22,6 +22,33 @@ test("a toolApproval that skips the person runs nothing that asks", async (t) =>
     assert.equal((await request()).output.value.status, "refused");
   }
   assert.equal(read("made"), null);
+});
+
+test("createToolApproval asks without needsApproval, and leaves other tools alone", async (t) => {
+  const { box, read } = await openSandbox(t, { mode: "default" });
+  const runCommand = { ...createTools(box).runCommand, needsApproval: undefined };
+  const tools = { runCommand, other: sdk.tool({ inputSchema: z.object({}) }) };
+  const toolApproval = createToolApproval(tools);
+  assert.deepEqual(Object.keys(toolApproval), ["runCommand"]);
+  const model = modelThatCalls("runCommand", { command: "echo x >> log" });
+  const request = requester(sdk, "streamText", box, model, { tools, toolApproval });
+  const first = await request();
+  assert.deepEqual([first.asked, read("log")], [true, null]);
+  await request(first.answered(true));
+  await box.setMode("workspace");
+  assert.deepEqual([(await request()).asked, read("log")], [false, "x\nx\n"]);
+});
+
+test("where the host asks about an allowed call, approving runs it once", async (t) => {
+  for (const onAsk of [undefined, () => false]) {
+    const { box } = await openSandbox(t, { files: { a: "" }, onAsk });
+    const model = modelThatCalls("runCommand", { command: "ls" });
+    const settings = { toolApproval: { runCommand: "user-approval" } };
+    const request = requester(sdk, "generateText", box, model, settings);
+    const approved = (await request()).answered(true);
+    assert.equal((await request(approved)).output.value.stdout, "a\n");
+    assert.equal((await request(approved)).output.value.status, "refused");
+  }
 });
 
 test("a tool of the host's runs in the session, under the policy", async (t) => {

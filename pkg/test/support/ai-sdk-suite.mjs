@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 
-import { createTools, recordRejections } from "shellvet/ai-sdk";
+import { createTools, previewToolCall, recheckToolCall, recordRejections } from "shellvet/ai-sdk";
 
 import { openSandbox } from "./sandbox.mjs";
 
@@ -74,7 +74,7 @@ export function testAiSdk(sdk) {
       return `${name}: ${Object.keys(inputSchema.properties).join(" ")}`;
     });
     assert.deepEqual(fields, [
-      "runCommand: command description timeout hosts",
+      "runCommand: command description timeout hosts paths",
       "readFile: path offset length",
       "writeFile: path content",
       "editFile: path search replace replaceAll",
@@ -177,6 +177,28 @@ export function testAiSdk(sdk) {
         const again = await request();
         assert.deepEqual([again.asked, again.output.value.status], [false, "refused"]);
         assert.equal(read("log"), null);
+      });
+
+      test("a call whose token is void can be checked again, and is one entry in the log", async (t) => {
+        const { box, read, request, first } = await start(t);
+        await box.addRules([{ behavior: "deny", command: "date" }]);
+        const checked = await recheckToolCall(box, "call_0");
+        assert.deepEqual([checked.token, checked.expiresAt > Date.now()], [undefined, true]);
+        await request(first.answered(true));
+        assert.equal(read("log"), "x\n");
+        assert.equal(await recheckToolCall(box, "call_0"), undefined);
+        const calls = (await box.log()).filter(({ subject }) => subject);
+        assert.deepEqual(
+          calls.map(({ outcome }) => outcome),
+          ["ran"],
+        );
+      });
+
+      test("where a preview can't be applied, approving runs the call", async (t) => {
+        const { box, read, request, first } = await start(t, {}, { command: "git init -q" });
+        assert.match((await previewToolCall(box, "call_0")).preview.refusal, /\.git/);
+        await request(first.answered(true));
+        assert.match(read(".git/HEAD"), /^ref:/);
       });
 
       test("a dismissed call is asked again, and one always allowed is not", async (t) => {

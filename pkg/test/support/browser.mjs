@@ -26,6 +26,14 @@ export async function openPage(t, browser, url, options) {
   return page;
 }
 
+/** Clicks a card's button as a person would: once it has been in view, and still, for a moment. */
+export async function tap(button) {
+  await button.scrollIntoViewIfNeeded();
+  // Long enough for the card to notice a scroll. The click then waits until it is enabled.
+  await button.evaluate(() => new Promise((resolve) => setTimeout(resolve, 120)));
+  await button.click();
+}
+
 /** Serves a folder or a handler on loopback, without keeping Node alive. */
 export async function serve(what) {
   const handler = typeof what === "string" ? express.static(what) : what;

@@ -107,7 +107,7 @@ fn the_first_release_s_log_opens_and_can_be_filtered() {
     let scene = Scene::new(None);
     let old = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/first-release/audit.jsonl");
     scene.host(&format!("mkdir -pm 700 ~/.local/state/shellvet; cp {old} ~/.local/state/shellvet/audit-1-0a1b2c.jsonl"));
-    scene.run_with(&["--yes"], "echo a # b\ntouch c");
+    scene.run_with(&[], "echo a # b\ntouch c");
     let outcomes = |flags| {
         let all = log(&scene, flags);
         Vec::from_iter(all.lines().filter_map(|it| it.split_once("Z  ")?.1.split(' ').next()))

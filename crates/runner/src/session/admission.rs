@@ -37,9 +37,10 @@ pub struct Admitted {
 impl Session {
     /// Decides `call`. An ask comes with a token that `run` takes as its approval.
     pub fn check(&self, call: &Call, cwd: Option<&str>) -> Result<Checked, Failure> {
-        let decided = self.decide(self.next_id(), call, cwd)?;
+        let number = self.take_number(call).unwrap_or_else(|| self.next_id());
+        let decided = self.decide(number, call, cwd)?;
         self.record(&decided, call, false)?;
-        let Admitted { number, decision, policy, cwd, .. } = decided;
+        let Admitted { decision, policy, cwd, .. } = decided;
         self.current().pending.add(call, number);
         let fingerprint = policy.fingerprint(call);
         let approvals = &mut self.current().approvals;
