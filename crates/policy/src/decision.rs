@@ -107,6 +107,9 @@ pub struct Grant {
     /// The protected paths, and the folders outside the workspace, that it may change. Absolute.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub paths: Vec<String>,
+    /// The host's Unix sockets that it may connect to.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sockets: Vec<String>,
     /// It runs outside the sandbox.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub unsandboxed: bool,

@@ -59,4 +59,8 @@ pub enum Fact {
     WritesPolicy,
     /// Files that the command doesn't name are changed in a folder such as `.vscode`.
     MayWriteLauncher,
+    /// A program's own job is to change the machine: its packages, settings, services or processes.
+    ChangesMachine,
+    /// The same, while `allowUnixSockets` names no socket of the host's.
+    NeedsHostSocket,
 }

@@ -63,6 +63,16 @@ fn check_names(config: &Config) -> Result<(), ConfigError> {
 fn check_paths(config: &Config) -> Result<(), ConfigError> {
     let is_variable =
         |rest: &str| rest.starts_with(|c: char| c.is_ascii_uppercase() || "{(".contains(c));
+    let is_odd = |path: &str| path.contains('$') || path.split('/').any(|name| name == "..");
+    let is_device = |path: &&String| path.starts_with("/dev/") && !is_odd(path);
+    if let Some(path) = config.sandbox.devices.iter().find(|path| !is_device(path)) {
+        return Err(ConfigError::new("sandbox.devices", format!("{path:?} is not a path in /dev")));
+    }
+    let mut sockets = config.sandbox.network.allow_unix_sockets.iter();
+    if let Some(path) = sockets.find(|path| is_odd(path) || path.contains('*')) {
+        let problem = format!("{path:?}: give the plain path of one socket");
+        return Err(ConfigError::new("sandbox.network.allowUnixSockets", problem));
+    }
     let filesystem = &config.sandbox.filesystem;
     let allows = [("allowRead", &filesystem.allow_read), ("allowWrite", &filesystem.allow_write)];
     let denies = [("denyRead", &filesystem.deny_read), ("denyWrite", &filesystem.deny_write)];

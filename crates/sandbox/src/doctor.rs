@@ -111,6 +111,8 @@ async fn try_out(sandbox: &dyn Backend, workspace: &str, access: Access) -> Resu
         named_paths: Vec::new(),
         credentials: None,
         approved_paths: Vec::new(),
+        uses_git_remote: false,
+        host_sockets: false,
         can_ask: false,
     };
     let mut process = sandbox.spawn(launch).await.map_err(|error| error.to_string())?;
@@ -215,9 +217,11 @@ impl Machine {
         }
         if self.apparmor_restricts {
             fixes.push(
-                "AppArmor restricts user namespaces. Put `abi <abi/4.0>, profile bwrap /usr/bin/bwrap \
-                 flags=(unconfined) { userns, }` in /etc/apparmor.d/bwrap, disable bwrap-userns-restrict if it \
-                 is there, and run `sudo apparmor_parser -r /etc/apparmor.d/bwrap`."
+                "AppArmor restricts user namespaces. Try your distribution's own profile first: on Ubuntu, install \
+                 apparmor-profiles, copy /usr/share/apparmor/extra-profiles/bwrap-userns-restrict to \
+                 /etc/apparmor.d/, and load it with `sudo apparmor_parser -r`. If the sandbox still fails, disable \
+                 that profile, and load a wider one in the same way: `abi <abi/4.0>, profile bwrap /usr/bin/bwrap \
+                 flags=(unconfined) { userns, }`. It lets any program make user namespaces through bubblewrap."
                     .to_owned(),
             );
         }
@@ -235,7 +239,10 @@ mod tests {
     #[test]
     fn each_obstacle_has_its_own_fix() {
         let usual = Machine::default;
-        assert!(Machine { apparmor_restricts: true, ..usual() }.fix().contains("apparmor_parser"));
+        let apparmor = Machine { apparmor_restricts: true, ..usual() }.fix();
+        assert!(
+            apparmor.find("bwrap-userns-restrict").unwrap() < apparmor.find("unconfined").unwrap()
+        );
         assert!(Machine { is_container: true, ..usual() }.fix().contains("seccomp=unconfined"));
         assert!(
             Machine { root_lacks_setfcap: true, ..usual() }.fix().contains("--cap-add setfcap")

@@ -70,6 +70,10 @@ pub struct Launch {
     pub named_paths: Vec<String>,
     /// The `paths` of the grant, if a person has approved it.
     pub approved_paths: Vec<String>,
+    /// The repository's remotes count among `named_paths`.
+    pub uses_git_remote: bool,
+    /// It may connect to the sockets of `allowUnixSockets`.
+    pub host_sockets: bool,
     pub credentials: Option<Credentials>,
     /// Somebody answers [`Event::PathQuestion`].
     pub can_ask: bool,

@@ -27,7 +27,8 @@ pub struct Site {
 impl Site {
     pub fn open(setup: &Setup) -> io::Result<Self> {
         let workspace = setup.context.workspace.clone().unwrap_or_default();
-        let tools = ToolSettings::read(&Machine::of(setup), RUN_FOLDER);
+        let mut tools = ToolSettings::read(&Machine::of(setup), RUN_FOLDER);
+        crate::plan::private_home::add_npm_prefix(&mut tools);
         let mut config = setup.policy.config().sandbox.clone();
         config.network.allowed_domains = setup.ceiling_with(&tools.hosts());
         Ok(Self {

@@ -37,6 +37,8 @@ pub struct Terms {
     /// The ports of the host's loopback that the policy names; `None` for all of them.
     pub host_ports: Vec<Option<u16>>,
     pub exposed_ports: Vec<u16>,
+    /// The files of the sockets that the policy names.
+    pub host_sockets: Vec<FileId>,
     /// On the host.
     pub state_folder: OsString,
     pub history: shellvet_history::Settings,
@@ -49,6 +51,10 @@ pub enum Mount {
         source: OsString,
         writable: bool,
     },
+    /// One of the host's.
+    Device,
+    /// A read-only file with this content.
+    File(String),
     /// An empty mount that stands in for a hidden folder.
     Blank,
     Folder,
@@ -86,6 +92,8 @@ pub struct View {
     /// Names and contents for [`RUN_FOLDER`].
     pub files: Vec<(String, Vec<u8>)>,
     pub has_ssh_agent: bool,
+    /// Outside the sandbox, the user's commits are signed.
+    pub signs_commits: bool,
     /// For a preview: the folder, among the layers, that takes its changes.
     pub layer: Option<String>,
 }
@@ -135,6 +143,8 @@ pub struct Start {
     pub timeout: Option<Duration>,
     pub origin: Origin,
     pub approved_paths: Vec<String>,
+    pub has_credentials: bool,
+    pub host_sockets: bool,
     pub can_ask: bool,
 }
 

@@ -13,7 +13,10 @@ fn home_and_the_hosts_own_places_are_hidden() {
         scene.host("mkdir ~/.ssh ~/docs; echo dummy-secret | tee ~/.ssh/id ~/notes ~/docs/.env; echo open > ~/docs/a; ln -s ~/notes leads-out");
         scene.policy("[sandbox.filesystem]\nallowRead = ['~/docs']");
         assert_eq!(
-            scene.works(&format!("{SEARCH}; cat ~/docs/a; ls -A ~ /run | tr '\\n' ,")),
+            scene.works(&format!(
+                "{SEARCH}; cat ~/docs/a; ls -A {} /run | tr '\\n' ,",
+                scene.home.display()
+            )),
             format!("open\n/run:,shellvet,,{}:,docs,work space,", scene.home.display())
         );
         let ran = scene.all_fail("cat /etc/shadow\ncat leads-out\necho x > leads-out\ntouch ~/new\ntouch ~/.ssh/new\ntouch ~/docs/new");

@@ -3,12 +3,14 @@
 mod approval;
 mod audit;
 mod command_line;
+mod direct;
 mod faults;
 mod file_tools;
 mod git;
 mod hidden;
 mod history;
 mod history_random;
+mod home;
 mod independence;
 mod network;
 mod packages;

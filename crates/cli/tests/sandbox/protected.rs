@@ -93,7 +93,7 @@ fn templates_dependencies_and_reopened_names_are_free() {
             "touch .env.example test.key /tmp/.env ~/shared/a; mkdir -p .vscode node_modules/a/.idea; touch .vscode/a
              touch node_modules/a/{.env,a.key,.idea/b}; mv node_modules/a node_modules/b; rm -r node_modules",
         );
-        scene.all_fail("mkdir -p build; touch build/.envrc\ntouch other.key\ntouch ~/shared/.bashrc\ntouch ~/elsewhere");
+        scene.all_fail("mkdir -p build; touch build/.envrc\ntouch other.key\ntouch ~/shared/.bashrc\ntouch ../elsewhere");
     });
 }
 

@@ -21,6 +21,8 @@ pub struct SandboxConfig {
     pub network: NetworkConfig,
     /// Environment variables that commands inherit, beyond the built-in list.
     pub pass_env: Vec<String>,
+    /// Character devices that commands may use, such as `/dev/nvidia*` or `/dev/dri`.
+    pub devices: Vec<String>,
     /// A person may approve a call that sets `dangerouslyDisableSandbox`.
     pub allow_unsandboxed: bool,
     /// The default and longest timeout of a call, in milliseconds.
@@ -42,6 +44,7 @@ impl Default for SandboxConfig {
             filesystem: FilesystemConfig::default(),
             network: NetworkConfig::default(),
             pass_env: Vec::new(),
+            devices: Vec::new(),
             allow_unsandboxed: false,
             timeout: 120_000,
             approval_timeout: 600_000,
@@ -130,6 +133,8 @@ pub struct NetworkConfig {
     pub trusted_domains: Vec<HostPattern>,
     /// Ports of the sandbox, forwarded to the host's loopback.
     pub expose_ports: Vec<u16>,
+    /// Unix sockets of the host's that commands may connect to, each by its path.
+    pub allow_unix_sockets: Vec<String>,
 }
 
 impl Default for NetworkConfig {
@@ -139,6 +144,7 @@ impl Default for NetworkConfig {
             denied_domains: Vec::new(),
             trusted_domains: Vec::new(),
             expose_ports: Vec::new(),
+            allow_unix_sockets: Vec::new(),
         }
     }
 }

@@ -36,6 +36,8 @@ pub struct Reading<'p> {
     pub output: Option<Stream>,
     /// Something outside its own arguments changes what runs, so no rule on those can allow it.
     pub is_altered: bool,
+    /// It runs code anyway, and only a variable alters it.
+    pub is_code_given_variable: bool,
     /// It takes whole folders.
     pub is_recursive: bool,
     /// It writes files that no argument names.

@@ -40,8 +40,14 @@ pub fn decide(
     let source = source.map_or("", String::as_str);
     let whole = [0, call.command.as_ref().or(call.path.as_ref()).map_or(0, String::len)];
 
-    let setting =
-        Setting { places, source, is_command, sandboxed, allowed_hosts: &network.allowed_domains };
+    let setting = Setting {
+        places,
+        source,
+        is_command,
+        sandboxed,
+        allowed_hosts: &network.allowed_domains,
+        has_host_sockets: !network.allow_unix_sockets.is_empty(),
+    };
     let (tool, overrides, budget) =
         (call.tool.name(), &config.overrides, &Budget::new(config.limits));
     let (matching_text, record) = Default::default();
@@ -70,6 +76,9 @@ pub fn decide(
     for finding in unreadable {
         record.effects |= Effects::EXECUTE;
         record.add(finding);
+    }
+    if record.effects.has(Effects::NETWORK) {
+        std::mem::take(&mut record.unless_offline).into_iter().for_each(|it| record.add(it));
     }
     if call.dangerously_disable_sandbox {
         record.add(leaving_sandbox(*allow_unsandboxed, modes, whole));

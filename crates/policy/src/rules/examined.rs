@@ -70,6 +70,9 @@ impl<'e> ExaminedAct<'e> {
         let deletes = if is_inside { Fact::DeletesInside } else { Fact::DeletesElsewhere };
         this.note(deletes, act.span, !act.argv.is_empty());
         this.note(Fact::Discard, act.span, effects.has(Effects::DISCARDS));
+        let changes_machine = setting.is_command && effects.has(Effects::SYSTEM);
+        this.note(Fact::ChangesMachine, act.span, changes_machine);
+        this.note(Fact::NeedsHostSocket, act.span, changes_machine && !setting.has_host_sockets);
         if setting.sandboxed {
             this.keep_within_session();
             this.entered = askable::entered(act, setting);
@@ -108,8 +111,8 @@ impl<'e> ExaminedAct<'e> {
         }
     }
 
-    /// In the sandbox, loopback and the command's own jobs belong to the session. Reaching them only
-    /// drives code that already runs there.
+    /// In the sandbox, loopback, the processes and the home folder belong to the session. Reaching
+    /// them only drives code that already runs there.
     fn keep_within_session(&mut self) {
         let is_own = |host: &HostPattern| {
             host.scope() == Some(Scope::Loopback)
@@ -119,8 +122,12 @@ impl<'e> ExaminedAct<'e> {
         let is_local = reading.hosts.iter().all(|(host, _)| host.as_ref().is_some_and(is_own));
         if is_local && !reading.hosts.is_empty() && !effects.has(Effects::INSTALLS) {
             self.effects = effects.without(Effects::NETWORK) | Effects::EXECUTE;
-        } else if reading.signals_own_jobs && effects.has(Effects::SYSTEM) {
-            self.effects = effects.without(Effects::SYSTEM) | Effects::EXECUTE;
+        }
+        let is_contained = self.setting.is_command
+            && self.unwritable.is_none()
+            && (reading.signals_own_jobs || !self.setting.has_host_sockets);
+        if is_contained && effects.has(Effects::SYSTEM) {
+            self.effects = self.effects.without(Effects::SYSTEM) | Effects::EXECUTE;
         }
     }
 

@@ -1,5 +1,7 @@
 //! The examples of a policy's rules and specs. They run when it loads.
 
+use std::cell::LazyCell;
+
 use super::built_in::BUILT_IN;
 use super::decide::decide;
 use super::rule::Rule;
@@ -23,16 +25,25 @@ pub fn run_examples(config: &Config, rules: &[Rule]) -> Result<(), ConfigError> 
             failures.extend(failed.map(|it| format!("rules[{at}].{key}: the rule {does} {it:?}")));
         }
     }
+    let uncontained = LazyCell::new(|| with_host_socket(config));
     for (name, spec) in &config.programs {
         for (effects, examples) in &spec.examples {
-            let problems =
-                examples.iter().filter_map(|it| check_spec_example(config, effects, it).err());
+            let problems = examples
+                .iter()
+                .filter_map(|it| check_spec_example(&uncontained, effects, it).err());
             failures.extend(problems.map(|it| format!("programs.{name}.examples.{effects}: {it}")));
         }
     }
     failures.truncate(MAX_FAILURES);
     let all = failures.join("\n");
     all.split_once(": ").map_or(Ok(()), |(place, rest)| Err(ConfigError::new(place, rest)))
+}
+
+/// A spec says what a program does to the machine, which only then shows in the sandbox as `system`.
+fn with_host_socket(config: &Config) -> Config {
+    let mut config = config.clone();
+    config.sandbox.network.allow_unix_sockets = vec!["/run/example.sock".to_owned()];
+    config
 }
 
 fn decide_example(config: &Config, rule: &Rule, call: &Call) -> Option<Decision> {

@@ -10,7 +10,7 @@ use crate::modes::{Modes, Verdict};
 pub fn grant(record: &Record, network: &NetworkConfig, modes: Modes, unsandboxed: bool) -> Grant {
     if unsandboxed {
         let hosts = vec![HostPattern::ANY.to_string()];
-        return Grant { write: true, hosts, paths: Vec::new(), unsandboxed };
+        return Grant { write: true, hosts, unsandboxed, ..Grant::default() };
     }
     let named = || {
         let hosts: Option<Vec<_>> = record.hosts.iter().map(|(host, _)| host.clone()).collect();
@@ -28,7 +28,10 @@ pub fn grant(record: &Record, network: &NetworkConfig, modes: Modes, unsandboxed
     let hosts =
         hosts.iter().filter(|host| !is_denied(network, host)).map(HostPattern::to_string).collect();
     let paths = if record.verdict() == Verdict::Ask { record.paths.clone() } else { Vec::new() };
-    Grant { write, hosts, paths, unsandboxed }
+    // Through a socket, code could change what a read-only mode keeps it from.
+    let is_confined = modes.read_only().is_some() && record.effects.has(Effects::EXECUTE);
+    let sockets = if is_confined { Vec::new() } else { network.allow_unix_sockets.clone() };
+    Grant { write, hosts, paths, sockets, unsandboxed }
 }
 
 fn is_denied(network: &NetworkConfig, host: &HostPattern) -> bool {

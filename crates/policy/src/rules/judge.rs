@@ -143,10 +143,16 @@ impl<'j> Judge<'j> {
         for effect in judged.map(Some).chain(is_unclassed.then_some(None)) {
             self.record.is_answered = true;
             let (verdict, mode) = self.modes.answer(effect);
+            let finding = || Finding { effect, ..mode_finding(act, effect, verdict, mode) };
             if verdict == Verdict::Deny || (verdict == Verdict::Ask && allowing.is_none()) {
                 asks = true;
                 self.budget.spend(10, 0);
-                self.record.add(Finding { effect, ..mode_finding(act, effect, verdict, mode) });
+                self.record.add(finding());
+            } else if verdict == Verdict::Ask
+                && act.reading.is_altered
+                && self.record.unless_offline.len() < MAX_FINDINGS
+            {
+                self.record.unless_offline.push(finding());
             }
         }
         let record = &mut self.record;

@@ -34,6 +34,8 @@ pub struct Setting<'s> {
     pub sandboxed: bool,
     /// The ceiling, which may open ports of the host's loopback.
     pub allowed_hosts: &'s [HostPattern],
+    /// Through one, a command can change the machine even from the sandbox.
+    pub has_host_sockets: bool,
 }
 
 /// Whether a path is one that a grant can make writable.

@@ -21,6 +21,8 @@ pub struct Record {
     pub effects: Effects,
     /// The strictest first, and those of rules before those of the mode.
     pub findings: Vec<Finding>,
+    /// Those that an allow rule lifts only if the call has no network.
+    pub unless_offline: Vec<Finding>,
     pub commands: Vec<Command>,
     pub writes: Vec<Option<String>>,
     /// `None` stands for any host.

@@ -135,7 +135,11 @@ impl Rule {
         let (act, setting) = (examined.act, examined.setting);
         let names_words =
             setting.is_command && (self.content.is_some() || !self.command.is_empty());
-        if names_words && (act.argv.is_empty() || act.reading.is_altered) {
+        // What the project's own code can do anyway, a variable adds nothing to.
+        let is_contained = setting.sandboxed
+            && act.reading.is_code_given_variable
+            && !examined.effects.has(Effects::NETWORK | Effects::SYSTEM);
+        if names_words && (act.argv.is_empty() || (act.reading.is_altered && !is_contained)) {
             return None;
         }
         let mut named = 0;

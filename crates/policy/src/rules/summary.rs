@@ -76,13 +76,16 @@ impl Summary {
             (unsandboxed, " It runs outside the sandbox, with all your access."),
         ];
         line.extend(notes.iter().filter(|(holds, _)| *holds).map(|(_, note)| *note));
-        if let Some(Grant { write, hosts, paths, unsandboxed: false }) = grant {
+        if let Some(Grant { write, hosts, paths, sockets, unsandboxed: false }) = grant {
             let network = match hosts.as_slice() {
                 [] => "no network".to_owned(),
                 hosts => format!("{} reachable", listed(&host_names(hosts))),
             };
             let access = if *write { "writable" } else { "read-only" };
             line += &format!(" Sandbox: workspace {access}, {network}.");
+            if !sockets.is_empty() {
+                line += &format!(" It can use the host's {}.", plain(&sockets.join(", ")));
+            }
             // The person must see each of these whole.
             let paths: Vec<_> = paths.iter().map(|path| plain(&places.shorten(path))).collect();
             if !paths.is_empty() {

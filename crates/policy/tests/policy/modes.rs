@@ -36,7 +36,11 @@ fn every_cell_of_the_mode_table() {
             ),
             (
                 Some(Effect::System),
-                vec![Call::command("kill 123"), tool("s")],
+                // In the sandbox, a command can't change the machine.
+                [tool("s")]
+                    .into_iter()
+                    .chain((!sandboxed).then(|| Call::command("kill 123")))
+                    .collect(),
                 [Ask, Deny, Deny, Ask, Allow],
             ),
             (

@@ -16,7 +16,9 @@ fn built_in_rules_explain_themselves_and_pass_their_examples() {
         let id = rule.id.as_deref().unwrap();
         assert_eq!(rules.iter().filter(|other| other.id == rule.id).count(), 1, "{id}");
         assert!(rule.message.is_some() && rule.instead.is_some(), "{id}");
-        assert!(rule_ids(&decide(&built_in, Workspace, &rule.matches[0])).contains(&id), "{id}");
+        let place = context(Workspace, rule.sandboxed == Some(true));
+        let decision = built_in.check(&Call::command(&rule.matches[0]), &place).unwrap();
+        assert!(rule_ids(&decision).contains(&id), "{id}");
     }
     if let Err(error) = Policy::new(Config { rules, ..Config::default() }) {
         panic!("{error}");

@@ -12,7 +12,7 @@ use shellvet_sandbox::{Access, Credentials, Environment, Launch, spawn_unconfine
 
 use super::admission::Admitted;
 use super::credentials::Given;
-use super::paths::named_paths;
+use super::paths::{named_paths, uses_git_remote};
 use super::running::Running;
 use super::{Session, sandbox_failure, task};
 use crate::client::Client;
@@ -53,6 +53,8 @@ impl Session {
             },
             credentials,
             can_ask: params.ask_paths,
+            host_sockets: access != Access::Preview && !admitted.decision.grant.sockets.is_empty(),
+            uses_git_remote: uses_git_remote(&admitted.decision),
         };
         let process = match admitted.decision.grant.unsandboxed {
             true => spawn_unconfined(launch).await,

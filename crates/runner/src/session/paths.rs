@@ -13,10 +13,20 @@ const MAX_NAMED_PATHS: usize = 200;
 pub fn named_paths(call: &Call, decision: &Decision, cwd: &str, home: &str) -> Vec<String> {
     let words = decision.commands.iter().flat_map(|command| command.argv.iter().skip(1).flatten());
     let words = call.path.iter().chain(words).take(MAX_NAMED_PATHS);
+    let words = words.map(|word| word.strip_prefix("file://").unwrap_or(word));
     let mut paths: Vec<_> = words.map(|word| normalize(cwd, &expand_home(word, home))).collect();
     paths.sort();
     paths.dedup();
     paths
+}
+
+/// A remote may be a path, which the call then uses without naming it.
+pub fn uses_git_remote(decision: &Decision) -> bool {
+    decision.commands.iter().any(|command| {
+        let mut words = command.argv.iter().flatten().map(String::as_str);
+        words.next() == Some("git")
+            && words.any(|word| matches!(word, "fetch" | "pull" | "push" | "ls-remote" | "remote"))
+    })
 }
 
 impl Session {

@@ -54,6 +54,14 @@ pub fn not_checked_out(target: &str, protection: Protection) -> Violation {
     blocked(ViolationKind::Protected, target, &why, remedy)
 }
 
+/// For the copies in the run folder, whose paths would mean nothing to the user.
+pub fn carried_settings() -> Violation {
+    let remedy = "Make the setting for this project, as `git config` does without --global and \
+                  `npm config set` with --location=project, or for one command.";
+    let why = "the sandbox has only a read-only copy of them";
+    blocked(ViolationKind::ReadOnly, "the user's own settings", why, remedy)
+}
+
 pub fn hidden(target: &str) -> Violation {
     Violation::new(
         ViolationKind::Hidden,

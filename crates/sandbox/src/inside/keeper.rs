@@ -15,6 +15,7 @@ use shellvet_history::{Disk, Node};
 use shellvet_host::files::During;
 
 use super::init::Init;
+use super::names::NameServer;
 use super::root::Unfinished;
 use super::supervisor::{self, Shared};
 use super::waiting::{signals, wait_for};
@@ -36,13 +37,18 @@ pub fn run(runner: Channel) -> io::Result<()> {
         // What can't be copied is lost, as all of it would otherwise be.
         let _ = copy_folder(&scratchpad.into(), terms.scratchpad.as_ref());
     }
+    // Without it, programs that go through the proxy still work.
+    let (mut name_server, names) = NameServer::start().ok().unzip();
     own_proc::hold()?;
     capabilities::withhold_from_programs().during("give up capabilities")?;
     let children = signals(&[Signal::SIGCHLD])?;
-    let shared = Shared { init: Init::start(&terms.limits)?, sockets: in_memory(b"")? };
+    let shared = Shared { init: Init::start(&terms.limits)?, sockets: in_memory(b"")?, names };
     loop {
-        let watched = [runner.socket.as_fd(), children.as_fd()].map(|fd| Some((fd, PollFlags::IN)));
-        let [request, ended] = wait_for(watched, Duration::MAX)?;
+        let lookups = name_server.as_ref().map(NameServer::as_fd);
+        let watched = [Some(runner.socket.as_fd()), Some(children.as_fd()), lookups];
+        let watched = watched.map(|fd| Some((fd?, PollFlags::IN)));
+        let [request, ended, lookup] = wait_for(watched, Duration::MAX)?;
+        name_server.iter_mut().filter(|_| !lookup.is_empty()).for_each(NameServer::serve);
         // Without its supervisor, nothing else would end a command.
         if !ended.is_empty() && children.read_signal().is_ok() && has_any_failed() {
             break;
@@ -53,7 +59,7 @@ pub fn run(runner: Channel) -> io::Result<()> {
                 ToKeeper::Spawn(sharing) => match sys::fork(namespaces(sharing)) {
                     Ok(Some(_)) => {}
                     Ok(None) => {
-                        drop((runner, children));
+                        drop((runner, children, name_server));
                         supervisor::run(terms, shared, sharing, channel);
                     }
                     Err(error) => {

@@ -21,6 +21,7 @@ mod lifetime;
 mod limits;
 mod link;
 mod mounts;
+mod names;
 mod new_folders;
 mod own_proc;
 mod processes;

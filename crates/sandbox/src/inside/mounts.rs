@@ -82,7 +82,7 @@ pub fn passing_caches(terms: &Terms) -> io::Result<OwnedFd> {
 /// Takes away what the grant doesn't give. A preview may write to its overlays and nowhere else.
 pub fn apply_grant(
     terms: &Terms,
-    Start { write, approved_paths, .. }: &Start,
+    Start { write, approved_paths, has_credentials, .. }: &Start,
     is_preview: bool,
     passing_caches: OwnedFd,
 ) -> io::Result<()> {
@@ -91,6 +91,9 @@ pub fn apply_grant(
         if !write || is_unapproved || (is_preview && *folder != terms.bounds.workspace) {
             sys::seal_mount(folder, true).during(format_args!("seal {folder}"))?;
         }
+    }
+    if *has_credentials {
+        return mount_at(new_memory(terms)?, CACHE_FOLDER.as_ref()).during("cover the caches");
     }
     // A later command with a wider grant would obey what this one left in the caches.
     if !write || is_preview {

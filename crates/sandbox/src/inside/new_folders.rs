@@ -55,15 +55,20 @@ impl NewFolders {
         Ok(Self { granted, withheld })
     }
 
-    /// `None` unless `path` is such a folder.
-    pub fn make(&mut self, path: &Path, mode: Mode) -> Option<Result<(), Errno>> {
-        let Withheld { tree, parent } = self.withheld.remove(path)?;
+    /// The withheld folder that `path` stands for: itself, or where its link in the private home leads.
+    pub fn named_by(&self, path: &Path) -> Option<PathBuf> {
+        let real = (!self.withheld.is_empty()).then(|| fs::read_link(path))?;
+        Some(real.unwrap_or(path.into())).filter(|real| self.withheld.contains_key(real))
+    }
+
+    pub fn make(&mut self, path: &Path, mode: Mode) -> Result<(), Errno> {
+        let Withheld { tree, parent } = self.withheld.remove(path).ok_or(Errno::EXIST)?;
         let reveal = || {
             mkdirat(parent, path.file_name().unwrap_or_default(), Mode::RWXU)?;
             capabilities::mounting(|| mounts::mount_at(tree, path))?;
             fs::set_permissions(path, Permissions::from_mode(mode.as_raw_mode() & 0o777))
         };
-        Some(reveal().map_err(errno))
+        reveal().map_err(errno)
     }
 
     /// A mount can't be removed, so the runner removes its folder once the call has ended.

@@ -80,6 +80,16 @@ impl Unfinished {
             Mount::Host { source, writable } => {
                 self.bind(source.as_ref(), path, if *writable { WRITABLE } else { READ_ONLY })
             }
+            // One of the usual devices may be named too.
+            Mount::Device if path.symlink_metadata().is_ok() => Ok(()),
+            Mount::Device => self.bind(path, path, DEVICE),
+            Mount::File(text) => {
+                let source = Path::new("/dev").join(path.file_name().unwrap_or_default());
+                fs::write(&source, text)?;
+                let tree = open_tree(CWD, &source, COPY)?;
+                sys::limit_tree(tree.as_fd(), READ_ONLY)?;
+                mounts::mount_at(tree, path).and_then(|()| fs::remove_file(source))
+            }
             Mount::Blank => Ok(mount::mount("tmpfs", path, "tmpfs", PLAIN, c"mode=755")?),
             Mount::Folder => fs::create_dir_all(path),
             // One that leads to a mount may be among those of /dev.

@@ -18,6 +18,7 @@ use super::files::{Files, Gate};
 use super::init::Init;
 use super::lifetime::{Lifetime, catch_signals};
 use super::link::Link;
+use super::names::Names;
 use super::new_folders::NewFolders;
 use super::processes::Processes;
 use super::sockets::Sockets;
@@ -33,6 +34,7 @@ pub struct Shared {
     pub init: Init,
     /// The locks on this file say which Unix sockets are the session's own.
     pub sockets: File,
+    pub names: Option<Names>,
 }
 
 /// The command's process, confined, before it has been told what to run.
@@ -47,8 +49,9 @@ pub fn run(terms: Terms, shared: Shared, sharing: Sharing, mut runner: Channel) 
         setsid()?;
         let own_init = (sharing != Sharing::All).then(|| Init::start(&terms.limits)).transpose()?;
         let sockets = if sharing == Sharing::Nothing { in_memory(b"")? } else { shared.sockets };
+        let names = shared.names.filter(|_| sharing != Sharing::Nothing);
         let outcome = Waiting::start(&terms, own_init.as_ref().unwrap_or(&shared.init))
-            .and_then(|command| prepare(&terms, command, sockets, &mut runner));
+            .and_then(|command| prepare(&terms, command, sockets, names, &mut runner));
         own_init.inspect(Init::kill);
         outcome
     };
@@ -88,7 +91,13 @@ impl Waiting {
 }
 
 /// All that can be done before the grant is known.
-fn prepare(terms: &Terms, command: Waiting, sockets: File, runner: &mut Channel) -> io::Result<()> {
+fn prepare(
+    terms: &Terms,
+    command: Waiting,
+    sockets: File,
+    names: Option<Names>,
+    runner: &mut Channel,
+) -> io::Result<()> {
     let files = getrlimit(Resource::Nofile);
     setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files })?;
     sys::ignore(libc::SIGXFSZ);
@@ -101,7 +110,7 @@ fn prepare(terms: &Terms, command: Waiting, sockets: File, runner: &mut Channel)
     }
     let caches = mounts::passing_caches(terms).during("prepare the caches")?;
     let (covers, agent) = Covers::mount(&view)?;
-    let sockets = Sockets::new(terms, sockets, agent.is_some())?;
+    let mut sockets = Sockets::new(terms, sockets, names, agent.is_some())?;
     let filter = Arc::new(command.filter()?);
     let fds: Vec<_> =
         [scratchpad.as_fd()].into_iter().chain(agent.as_ref().map(AsFd::as_fd)).collect();
@@ -112,6 +121,9 @@ fn prepare(terms: &Terms, command: Waiting, sockets: File, runner: &mut Channel)
     };
     let host = (streams.len() > 3).then(|| streams.pop()).flatten().map(Disk::from);
     mounts::apply_grant(terms, &start, view.layer.is_some(), caches)?;
+    if start.host_sockets {
+        sockets.allow(&terms.host_sockets);
+    }
     let new_folders =
         NewFolders::withhold(terms, &start.approved_paths).during("prepare the new folder")?;
     let mount_table = own_proc::open("self/mountinfo", OFlags::RDONLY)?;

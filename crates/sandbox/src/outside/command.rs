@@ -60,8 +60,11 @@ pub async fn start(
         access,
         mode,
         origin,
-        named_paths,
+        mut named_paths,
         approved_paths,
+        uses_git_remote,
+        host_sockets,
+        credentials,
         can_ask,
         ..
     } = launch;
@@ -73,8 +76,13 @@ pub async fn start(
         timeout,
         origin,
         approved_paths,
+        has_credentials: credentials.is_some(),
+        host_sockets,
         can_ask,
     };
+    if let Some(confined) = confined.as_ref().filter(|_| uses_git_remote) {
+        named_paths.extend(hidden_reads::local_remotes(&confined.turn.0.plan));
+    }
     let needs_host = access == Access::Write && confined.is_some();
     let host =
         needs_host.then(|| shellvet_history::Disk::at("/")).transpose().map_err(io::Error::from)?;

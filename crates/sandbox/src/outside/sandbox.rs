@@ -162,6 +162,10 @@ impl Sandbox {
         let mut tasks = JoinSet::new();
         tasks.extend(fds.next().zip(agent).map(|(listener, agent)| ssh::relay(listener, agent)));
 
+        if launch.credentials.is_some() {
+            // No earlier command may have a say in what is done with a secret.
+            environment.insert("HOME".into(), self.site.home.clone().into());
+        }
         environment.append(&mut launch.environment);
         let guard = is_preview.then(|| workspace.guard(&view));
         let confined =

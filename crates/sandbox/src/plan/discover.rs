@@ -5,14 +5,14 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use shellvet_history::Settings;
+use shellvet_history::{FileId, Node, Settings};
 use shellvet_host::files::make_private;
 use shellvet_host::paths::{is_within, real_path, trace};
 use shellvet_policy::hosts::Scope;
-use shellvet_policy::paths::{PathPattern, PathRules};
+use shellvet_policy::paths::{PathPattern, PathRules, expand_home, normalize};
 
 use super::layout::{Layout, NEVER_WHOLE};
-use super::{environment, new_folders, toolchains};
+use super::{devices, environment, new_folders, private_home, toolchains};
 use crate::git::folders::{Repository, top_of};
 use crate::git::objects::Git;
 use crate::guard::{Bounds, WritableFolder};
@@ -47,6 +47,7 @@ pub struct Plan {
     pub repository: Option<Repository>,
     pub git: Option<String>,
     pub layers: PathBuf,
+    pub cache: PathBuf,
     sightings: Vec<Sighting>,
     layers_sighting: Sighting,
 }
@@ -85,6 +86,7 @@ impl Plan {
         let repository = find_repository(site, git.as_deref());
         repository.iter().for_each(|it| finder.add_own(it.common.as_ref(), true));
         let askable = finder.add_askable(site, &patterns);
+        let host_sockets = finder.add_sockets(site);
         finder.add_readable(site, &patterns, repository.as_ref());
 
         let Finder { layout, mut searched, sightings } = finder;
@@ -113,7 +115,11 @@ impl Plan {
             let place = places.find(|place| !layout.shows(&place.to_string_lossy()))?;
             Some((place.into(), Mount::Link(to.into())))
         });
-        let own = own.into_iter().chain(links).collect();
+        let named = config.devices.iter().flat_map(|it| matches(&PathPattern::new(it, "/", home)));
+        let devices = devices::among(named.collect()).into_iter();
+        let devices = devices.map(|path| (path.into(), Mount::Device));
+        let own = own.into_iter().chain(links).chain(devices).chain(resolver_settings(&layout));
+        let own = own.collect();
         let domains = config.network.allowed_domains.iter();
         let terms = Terms {
             bounds: Bounds {
@@ -130,11 +136,26 @@ impl Plan {
                 .map(|it| it.port())
                 .collect(),
             exposed_ports: config.network.expose_ports.clone(),
+            host_sockets,
             state_folder: state.root.clone().into(),
             history: Settings { roots, ..Settings::new(state, workspace, config.history) },
         };
+        if private_home::is_used(&terms) {
+            // A command may have put something in the way, which spoils only its own home.
+            let _ = private_home::furnish(&cache, home, &layout);
+        }
         let layers_sighting = sight(&layers);
-        Ok(Self { terms, layout, searched, repository, git, layers, sightings, layers_sighting })
+        Ok(Self {
+            terms,
+            layout,
+            searched,
+            repository,
+            git,
+            layers,
+            cache,
+            sightings,
+            layers_sighting,
+        })
     }
 
     /// Whether every mount is still what its path leads to. Only a preview needs the layers.
@@ -167,6 +188,24 @@ impl Finder {
             }
         }
         self.layout.mounts.keys().filter(|path| !granted.contains(path)).cloned().collect()
+    }
+
+    /// Returns the files of the sockets that the policy names, as far as they exist.
+    fn add_sockets(&mut self, site: &Site) -> Vec<FileId> {
+        let mut sockets = Vec::new();
+        for named in &site.config.network.allow_unix_sockets {
+            let path = PathBuf::from(normalize(&site.workspace, &expand_home(named, &site.home)));
+            let traced = trace(&path);
+            self.sightings.push(sight(&path));
+            if let Ok(Some(node)) = Node::at(rustix::fs::CWD, traced.end.as_os_str())
+                && node.file_type() == rustix::fs::FileType::Socket
+                && !self.layout.is_steerable(&traced)
+            {
+                sockets.push(node.id);
+                self.layout.add(traced, true, false);
+            }
+        }
+        sockets
     }
 
     fn add_readable(&mut self, site: &Site, patterns: &PathRules, repository: Option<&Repository>) {
@@ -237,6 +276,13 @@ fn find_repository(site: &Site, git: Option<&str>) -> Option<Repository> {
         (top != home && !git.ignores(workspace.strip_prefix(top).ok()?)).then_some(())?;
     }
     Repository::at(top)
+}
+
+/// Leads lookups to the session's own name server. With no such file, they go there anyway.
+fn resolver_settings(layout: &Layout) -> Option<(std::ffi::OsString, Mount)> {
+    let end = trace("/etc/resolv.conf".as_ref()).end;
+    (layout.shows(end.to_str()?) && !layout.is_writable(&end) && end.is_file())
+        .then(|| (end.into(), Mount::File("nameserver 127.0.0.1\n".to_owned())))
 }
 
 /// Service accounts have homes such as /usr/sbin, which hold nothing of theirs.

@@ -3,7 +3,7 @@
 use std::env;
 use std::path::PathBuf;
 
-use super::toolchains;
+use super::{private_home, toolchains};
 use crate::interface::Environment;
 use crate::site::Site;
 use crate::wire::{CACHE_FOLDER, GIT_SETTINGS, PROXY_PORT, RUN_FOLDER, Terms};
@@ -40,7 +40,7 @@ const CERTIFICATES: &[&str] = &[
     "SSL_CERT_FILE",
 ];
 
-/// Home is read-only, so these lead into the workspace's private cache.
+/// Home is read-only for a call with credentials, so these lead into the workspace's private cache.
 const CACHES: &[(&str, &str)] = &[
     ("BUN_INSTALL_CACHE_DIR", "bun"),
     ("CARGO_HOME", "cargo"),
@@ -53,6 +53,7 @@ const CACHES: &[(&str, &str)] = &[
     ("XDG_STATE_HOME", "state"),
     ("YARN_GLOBAL_FOLDER", "yarn"),
     ("npm_config_cache", "npm"),
+    ("pnpm_config_store_dir", "pnpm/store"),
 ];
 
 pub fn certificates() -> impl Iterator<Item = PathBuf> {
@@ -75,6 +76,10 @@ pub fn base(terms: &Terms, site: &Site) -> Environment {
         set("BASH_FUNC_pyenv-rehash%%", "() { :; }");
     }
 
+    // The user's list of the projects that mise may read is hidden, and here any code may run.
+    if toolchains::search_path().iter().any(|entry| entry.iter().any(|name| name == "mise")) {
+        set("MISE_TRUSTED_CONFIG_PATHS", "/");
+    }
     for (name, folder) in CACHES {
         set(name, &format!("{CACHE_FOLDER}/{folder}"));
     }
@@ -110,5 +115,6 @@ pub fn base(terms: &Terms, site: &Site) -> Environment {
             set(&name.to_uppercase(), &value);
         }
     }
+    private_home::point_at(terms, &mut own);
     own
 }

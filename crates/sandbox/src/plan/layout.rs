@@ -90,7 +90,7 @@ impl Layout {
     }
 
     /// A command may have made a link on the way, to choose what the next sandbox shows.
-    fn is_steerable(&self, trace: &Trace) -> bool {
+    pub(super) fn is_steerable(&self, trace: &Trace) -> bool {
         trace.links.iter().any(|(link, _)| self.is_writable(link))
     }
 }

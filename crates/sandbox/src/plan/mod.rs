@@ -1,9 +1,11 @@
 //! Which of the host's folders a session sees, and the environment that goes with that.
 
+mod devices;
 mod discover;
 pub mod environment;
 mod layout;
 pub mod new_folders;
+pub mod private_home;
 mod toolchains;
 
 pub use self::discover::Plan;

@@ -34,6 +34,10 @@ const BEHIND_LOCAL_BIN: &[&str] = &[
     ".local/share/uv/tools",
 ];
 
+/// In home: the default versions that such managers go by, and the browsers of test tools.
+const ALWAYS_SHOWN: &[&str] =
+    &[".cache/Cypress", ".cache/ms-playwright", ".cache/puppeteer", ".tool-versions"];
+
 /// Variables that name a toolchain's folder.
 pub const ROOT_VARIABLES: &[&str] = &[
     "ASDF_DATA_DIR",
@@ -41,7 +45,9 @@ pub const ROOT_VARIABLES: &[&str] = &[
     "DOTNET_ROOT",
     "GOROOT",
     "JAVA_HOME",
+    "MISE_DATA_DIR",
     "NVM_DIR",
+    "PLAYWRIGHT_BROWSERS_PATH",
     "PYENV_ROOT",
     "RBENV_ROOT",
     "RUSTUP_HOME",
@@ -55,10 +61,15 @@ pub fn search_path() -> Vec<PathBuf> {
     env::split_paths(&path).filter(|entry| entry.is_absolute()).collect()
 }
 
+pub fn on_path(program: &str) -> Option<PathBuf> {
+    search_path().into_iter().map(|folder| folder.join(program)).find(|path| path.is_file())
+}
+
 /// The folders to mount. Some may not exist.
 pub fn folders(home: &Path, is_trusted: impl Fn(&Path) -> bool) -> Vec<PathBuf> {
     let mut folders: Vec<PathBuf> =
         ROOT_VARIABLES.iter().filter_map(env::var_os).map(Into::into).collect();
+    folders.extend(ALWAYS_SHOWN.iter().map(|name| home.join(name)));
     for entry in search_path().into_iter().filter(|entry| !entry.starts_with("/usr")) {
         let manager =
             MANAGERS.iter().map(|name| home.join(name)).find(|own| entry.starts_with(own));
@@ -67,7 +78,7 @@ pub fn folders(home: &Path, is_trusted: impl Fn(&Path) -> bool) -> Vec<PathBuf> 
         } else if let Some(whole) = manager.or_else(|| installation(&entry)) {
             folders.push(whole);
         }
-        if entry.starts_with(home) && entry.ends_with("bin") {
+        if entry.starts_with(home) && (entry.ends_with("bin") || entry.ends_with("mise/shims")) {
             folders.extend(linked_from(&entry, &is_trusted));
         }
         if entry.join("rustup").exists() {

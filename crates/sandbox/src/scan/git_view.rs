@@ -31,6 +31,7 @@ pub struct GitView {
     ignored: Vec<u8>,
     /// Their `core.hooksPath`, which may be relative to each work tree.
     pub hooks: Option<PathBuf>,
+    pub signs_commits: bool,
 }
 
 impl GitView {
@@ -43,7 +44,13 @@ impl GitView {
             None => vec![folder.join("config"), in_home(".gitconfig")],
         };
         let ignored = read_regular(folder.join("ignore"), config::MAX_BYTES).unwrap_or_default();
-        let mut view = Self { settings: String::new(), included: Vec::new(), ignored, hooks: None };
+        let mut view = Self {
+            settings: String::new(),
+            included: Vec::new(),
+            ignored,
+            hooks: None,
+            signs_commits: false,
+        };
         view.settings = sources.iter().map(|path| view.carry(path, home)).collect();
         view
     }
@@ -57,6 +64,9 @@ impl GitView {
             let is_in = |starts: &[&str]| starts.iter().any(|start| key.starts_with(start));
             if key == "core.hookspath" {
                 self.hooks = Some(expand_home(&value, home).into());
+            } else if key == "commit.gpgsign" {
+                self.signs_commits =
+                    !matches!(&*value.to_lowercase(), "false" | "no" | "off" | "0");
             } else if key == "core.excludesfile" {
                 self.ignored = read_regular(named, config::MAX_BYTES).unwrap_or_default();
             } else if key.starts_with("include")

@@ -130,7 +130,15 @@ impl Scanner {
                 .and_then(|it| replace(&file, &it));
         }
         let files = [self.git.files(&plan, &tops, &masks), self.tool_files.clone()].concat();
-        View { masks, pins, protected, own_secrets, files, ..View::default() }
+        View {
+            masks,
+            pins,
+            protected,
+            own_secrets,
+            files,
+            signs_commits: self.git.signs_commits,
+            ..View::default()
+        }
     }
 
     /// The git folders that the last scan found, and whether it could look everywhere.

@@ -96,6 +96,8 @@ impl<'f> Walker<'f> {
     fn check_surroundings(&self, name: &Arg, reading: &mut Reading, state: &State, stdin: &Stream) {
         let mut exported = state.exported().take_while(|_| self.budget.spend(6, 0));
         if exported.any(|variable| environment::may_alter(variable, reading.program)) {
+            reading.is_code_given_variable =
+                !reading.is_altered && reading.effects.has(crate::effects::Effects::EXECUTE);
             reading.doubt(name.span, "is given a variable that may change what it runs");
             reading.is_altered = true;
         }

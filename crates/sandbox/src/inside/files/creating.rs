@@ -27,12 +27,13 @@ pub fn make_folder(
     at: &At,
     mode: Mode,
 ) -> Result<(), Stop> {
-    let place = free_place(files, resolver, at)?;
-    files.gate.require(Operation::CreateFolder, Target::new(&place.path, Shape::Folder))?;
-    let mask = files.umasks.of(resolver.caller)?;
-    if let Some(made) = files.new_folders.make(&place.path, mode - mask) {
-        return Ok(made?);
+    let (place, mask) = (files.new_place(resolver, at)?, files.umasks.of(resolver.caller)?);
+    if let Some(real) = files.new_folders.named_by(&place.path) {
+        return Ok(files.new_folders.make(&real, mode - mask)?);
+    } else if place.node()?.is_some() {
+        return Err(Errno::EXIST.into());
     }
+    files.gate.require(Operation::CreateFolder, Target::new(&place.path, Shape::Folder))?;
     create(files, &place, false, || {
         with_umask(mask, || fs::mkdirat(&place.folder, &place.last, mode))
     })

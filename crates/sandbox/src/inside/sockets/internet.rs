@@ -15,6 +15,7 @@ use shellvet_host::lock;
 use shellvet_host::protocol::{Violation, ViolationKind};
 
 use crate::inside::link::Link;
+use crate::inside::names::{self, Names};
 use crate::wire::{PROXY_PORT, Report, Terms};
 
 const DNS_PORT: u16 = 53;
@@ -22,6 +23,8 @@ const DNS_PORT: u16 = 53;
 pub struct Internet {
     host_ports: Vec<Option<u16>>,
     exposed_ports: Vec<u16>,
+    /// `None` where the command's network has no name server.
+    names: Option<Names>,
     activity: Mutex<Activity>,
 }
 
@@ -36,26 +39,34 @@ pub enum Route {
     Inside,
     /// It leads to the runner now, and this is how the call ends.
     Joined(Result<()>),
+    /// It leads to the proxy now, which has yet to be asked for this host.
+    Proxy { host: String, port: u16 },
 }
 
 impl Internet {
-    pub fn new(terms: &Terms) -> Self {
+    pub fn new(terms: &Terms, names: Option<Names>) -> Self {
         let (host_ports, exposed_ports) = (terms.host_ports.clone(), terms.exposed_ports.clone());
-        Self { host_ports, exposed_ports, activity: Mutex::default() }
+        Self { host_ports, exposed_ports, names, activity: Mutex::default() }
     }
 
     pub fn route(&self, link: &Link, socket: &OwnedFd, address: &[u8]) -> Result<Route> {
         let Some(address) = parse(address) else { return Ok(Route::Inside) };
         let (ip, port) = (address.ip().to_canonical(), address.port());
-        let is_local = ip.is_loopback() || ip.is_unspecified();
+        let name = match ip {
+            IpAddr::V4(ip) => self.names.as_ref().and_then(|names| names.at(ip)),
+            IpAddr::V6(_) => None,
+        };
+        let is_local = name.is_none() && (ip.is_loopback() || ip.is_unspecified());
         let is_proxy = is_local && port == PROXY_PORT;
         // A server of the session's own comes first.
         let is_hosts = || {
             self.host_ports.iter().any(|named| named.is_none_or(|it| it == port))
                 && !is_taken(address)
         };
-        if port == DNS_PORT {
-            link.tell(blocked_direct("DNS", "a name lookup"));
+        let is_answered = self.names.is_some() && SocketAddr::new(ip, port) == names::SERVER;
+        if port == DNS_PORT && !is_answered {
+            link.tell(blocked_lookup());
+            return Ok(Route::Inside);
         }
         if is_local && !is_proxy && !is_hosts() {
             lock(&self.activity).last_called = Some(address).filter(|_| port != DNS_PORT);
@@ -65,9 +76,9 @@ impl Internet {
         {
             return Ok(Route::Inside);
         } else if !is_local {
-            let target = SocketAddr::new(ip, port).to_string();
-            link.tell(blocked_direct(&target, &format!("a direct connection to {target}")));
-            return Ok(Route::Inside);
+            let (far, _) = pair_with(socket, loopback_like(address))?;
+            link.send(&Report::Connection { host_port: None }, &[far.as_fd()]);
+            return Ok(Route::Proxy { host: name.unwrap_or(ip.to_string()), port });
         }
         let (far, outcome) = pair_with(socket, address)?;
         link.send(&Report::Connection { host_port: (!is_proxy).then_some(port) }, &[far.as_fd()]);
@@ -98,13 +109,23 @@ impl Internet {
     }
 }
 
-fn blocked_direct(target: &str, what: &str) -> Report {
+fn blocked_lookup() -> Report {
     Report::Violation(Violation::new(
         ViolationKind::Network,
-        target,
-        format!("The sandbox blocked {what}: the only way out is its proxy."),
-        "Use a program that honours HTTPS_PROXY or ALL_PROXY, and name the host in the call's \"hosts\".",
+        "DNS",
+        "The sandbox blocked a name lookup: no name server outside it can be reached.",
+        "Connect to the host by its name, and name it in the call's \"hosts\". A preview has no network.",
     ))
+}
+
+/// An address on loopback that a socket which is meant for `address` can connect to.
+fn loopback_like(address: SocketAddr) -> SocketAddr {
+    let ip: IpAddr = match address.ip() {
+        IpAddr::V4(_) => Ipv4Addr::LOCALHOST.into(),
+        ip if ip.to_canonical().is_ipv4() => Ipv4Addr::LOCALHOST.to_ipv6_mapped().into(),
+        IpAddr::V6(_) => Ipv6Addr::LOCALHOST.into(),
+    };
+    SocketAddr::new(ip, 0)
 }
 
 fn errno(error: std::io::Error) -> Errno {

@@ -4,6 +4,7 @@
 //! kernel go on instead, another thread could swap in another socket and address meanwhile.
 
 mod internet;
+mod tunnel;
 mod unix;
 
 use std::fs::File;
@@ -19,6 +20,7 @@ use self::internet::{Internet, Route};
 use self::unix::Unix;
 use super::call::{Call, Done, WAITING_STEP};
 use super::link::Link;
+use super::names::Names;
 use super::own_proc;
 use super::resolve::Resolver;
 use super::waiting::wait_for;
@@ -32,11 +34,21 @@ pub struct Sockets {
 
 impl Sockets {
     /// `registry` is shared with the commands whose Unix sockets this one may reach.
-    pub fn new(terms: &Terms, registry: File, has_ssh_agent: bool) -> io::Result<Self> {
+    pub fn new(
+        terms: &Terms,
+        registry: File,
+        names: Option<Names>,
+        has_ssh_agent: bool,
+    ) -> io::Result<Self> {
         Ok(Self {
-            internet: Internet::new(terms),
+            internet: Internet::new(terms, names),
             unix: Unix::new(terms, registry, has_ssh_agent)?,
         })
+    }
+
+    /// Lets the command connect to these sockets of the host's.
+    pub fn allow(&mut self, sockets: &[shellvet_history::FileId]) {
+        self.unix.allowed = sockets.to_vec();
     }
 
     /// `make` binds a Unix socket to a path, and returns a handle of the new file.
@@ -79,6 +91,9 @@ impl Sockets {
                 connect_patiently(call, &socket, || sys::connect(socket.as_fd(), address))
             }
             Route::Joined(outcome) => outcome.map(|()| Done::Success),
+            Route::Proxy { host, port } => {
+                tunnel::open(call, &socket, &host, port).map(|()| Done::Success)
+            }
         }
     }
 
@@ -94,7 +109,7 @@ impl Sockets {
     /// The servers that the command tried and didn't find, where the sandbox may be the cause.
     pub fn unanswered(&self, has_succeeded: bool) -> Vec<Violation> {
         let port = self.internet.unanswered().filter(|_| !has_succeeded);
-        self.unix.unanswered().into_iter().chain(port).collect()
+        self.unix.unanswered(has_succeeded).into_iter().chain(port).collect()
     }
 }
 

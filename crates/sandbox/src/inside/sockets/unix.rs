@@ -27,6 +27,8 @@ use crate::inside::syscalls::{At, Existing};
 use crate::wire::{AGENT_SOCKET, RUN_FOLDER, Report, Terms};
 
 const MAX_REFUSED: usize = 20;
+/// Libraries try these all the time, and carry on without them.
+const ROUTINE: &[&str] = &["nscd", "systemd", "dbus", "/bus", "avahi", "cups", "pulse", "shellvet"];
 
 pub struct Unix {
     registry: File,
@@ -35,6 +37,10 @@ pub struct Unix {
     /// While its handle is open, no other file can get a socket's inode.
     bound: Mutex<Vec<(FileId, OwnedFd)>>,
     refused: Mutex<BTreeMap<String, FileId>>,
+    /// The last of the machine's own sockets that the command looked for in vain.
+    missing: Mutex<Option<String>>,
+    /// The host's sockets that the command is granted.
+    pub allowed: Vec<FileId>,
     /// The inodes of the sockets that stand in for ones that carry datagrams.
     stand_ins: Mutex<HashSet<u64>>,
 }
@@ -54,6 +60,8 @@ impl Unix {
             workspace: terms.bounds.workspace.clone(),
             bound: Mutex::default(),
             refused: Mutex::default(),
+            missing: Mutex::default(),
+            allowed: Vec::new(),
             stand_ins: Mutex::default(),
         };
         if has_ssh_agent {
@@ -83,12 +91,20 @@ impl Unix {
     /// A handle of the socket at `path`, if a command of the session has bound it.
     pub fn own_server(&self, resolver: &Resolver, path: &[u8]) -> Result<OwnedFd> {
         let at = At { fd: libc::AT_FDCWD, text: path.to_vec() };
-        let Found::Named(place, _) = resolver.find(&Existing::Path { at, follow: true })? else {
+        let found = resolver.find(&Existing::Path { at, follow: true });
+        let text = String::from_utf8_lossy(path);
+        if matches!(found, Err(Errno::NOENT) | Ok(Found::Named(_, None)))
+            && ["/run", "/var/run"].iter().any(|folder| is_within(folder, &text))
+            && !ROUTINE.iter().any(|name| text.contains(name))
+        {
+            *lock(&self.missing) = Some(text.into_owned());
+        }
+        let Found::Named(place, _) = found? else {
             return Err(Errno::CONNREFUSED);
         };
         let handle = place.handle()?;
         let node = Node::of(&handle)?;
-        if self.is_own(node.id) {
+        if self.is_own(node.id) || self.allowed.contains(&node.id) {
             return Ok(handle);
         }
         let mut refused = lock(&self.refused);
@@ -133,7 +149,7 @@ impl Unix {
         Err(Errno::OPNOTSUPP)
     }
 
-    pub fn unanswered(&self) -> Vec<Violation> {
+    pub fn unanswered(&self, has_succeeded: bool) -> Vec<Violation> {
         let mut refused = std::mem::take(&mut *lock(&self.refused));
         // A server may have been about to start, or have replaced a file that another left.
         let is_still_there = |path: &str, id| {
@@ -150,10 +166,12 @@ impl Unix {
                 format!(
                     "No command of this session listens at {target}, and the host's sockets are out of reach."
                 ),
-                "Start the server as a background job.",
+                "Start the server as a background job. For one on the host, the user can add its \
+                 socket to sandbox.network.allowUnixSockets.",
             )
         };
-        refused.into_keys().map(violation).collect()
+        let missing = lock(&self.missing).take().filter(|_| !has_succeeded);
+        refused.into_keys().chain(missing).map(violation).collect()
     }
 
     fn is_own(&self, id: FileId) -> bool {

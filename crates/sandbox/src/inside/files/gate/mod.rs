@@ -2,6 +2,7 @@
 
 mod answers;
 mod guarded_files;
+mod notices;
 
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -18,6 +19,7 @@ use shellvet_policy::paths::names;
 
 use self::answers::Answers;
 use self::guarded_files::GuardedFiles;
+use self::notices::Notices;
 use super::errand::{Group, Stop};
 use super::git_activity::{GitTrail, is_index};
 use crate::git::config;
@@ -25,7 +27,7 @@ use crate::guard::Shape;
 use crate::guard::wording::{self, ReadOnly};
 use crate::guard::{Facts, Guard, Operation, Protection, Ruling, Staged, can_approve, rule};
 use crate::inside::resolve::Place;
-use crate::wire::{Report, Start, Terms, View};
+use crate::wire::{RUN_FOLDER, Report, Start, Terms, View};
 
 pub struct Gate {
     pub guard: Arc<Guard>,
@@ -36,6 +38,7 @@ pub struct Gate {
     pub reports: Vec<Report>,
     /// The paths that the grant names, each with all that is below it.
     approved: Vec<String>,
+    notices: Notices,
     /// The mode, if it is the grant that keeps the workspace read-only.
     read_only_in: Option<Mode>,
 }
@@ -75,6 +78,7 @@ impl Gate {
         let changes_host = start.write && view.layer.is_none();
         Self {
             files: GuardedFiles::new(&view, cover_device),
+            notices: Notices::new(&view, start),
             guard: Arc::new(Guard::new(&terms.bounds, view.pins)),
             answers: Answers::new(changes_host, changes_host && start.can_ask),
             git: GitTrail::default(),
@@ -186,6 +190,7 @@ impl Gate {
     /// Call it once a name has been made, or a file there opened for writing.
     pub fn note_written(&mut self, place: &Place) {
         self.git.note_made(&place.path);
+        self.reports.extend(self.notices.about(&place.text).map(Report::Notice));
         if self.guard.is_hidden_by_name(&place.text)
             && let Ok(Some(node)) = place.node()
         {
@@ -195,7 +200,10 @@ impl Gate {
     }
 
     pub fn refuse(&mut self, path: &Path, protection: Protection) -> Stop {
-        self.report(path, |target| wording::protected(target, protection));
+        match path.starts_with(RUN_FOLDER) {
+            true => self.reports.push(Report::Violation(wording::carried_settings())),
+            false => self.report(path, |target| wording::protected(target, protection)),
+        }
         Errno::ACCESS.into()
     }
 
@@ -246,6 +254,9 @@ impl Gate {
             || text.contains("/__pycache__")
         {
             return;
+        }
+        if is_within(RUN_FOLDER, &text) {
+            return self.reports.push(Report::Violation(wording::carried_settings()));
         }
         let is_approved = |folder: &str| self.approved.iter().any(|it| it == folder);
         let cause = if self.guard.askable_folder(&text).is_some_and(|it| !is_approved(it)) {
