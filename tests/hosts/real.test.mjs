@@ -1,12 +1,10 @@
+// Real agents that have the policy alone, with a stand-in for their model.
 import assert from "node:assert/strict";
-import { execFile } from "node:child_process";
 import { readdirSync } from "node:fs";
-import { dirname, join } from "node:path";
-import { test } from "node:test";
-import { promisify } from "node:util";
-import { BINARY, scratch } from "../../pkg/test/support/files.mjs";
+import { describe, test } from "node:test";
+import { OPTIONS, drive, place } from "./real/support.mjs";
 
-const POLICY = `
+const RULES = `
 [[rules]]
 behavior = "deny"
 command = "touch denied"
@@ -18,31 +16,25 @@ behavior = "ask"
 command = "touch asked"
 `;
 
-// Only loopback exists there, and Claude Code won't drop its own prompts for root.
-const ISOLATION =
-  "--dev-bind / / --unshare-net --unshare-pid --proc /proc --unshare-user --uid 1000 --die-with-parent";
-
-for (const host of ["claude", "claude-sdk", "codex", "gemini"]) {
-  test(
-    `${host} obeys the hook, even with its own prompts off`,
-    { timeout: 180_000 },
-    async ({ signal }) => {
-      const cwd = join(scratch({ "app/shellvet.toml": POLICY }), "app");
-      const env = {
-        HOME: scratch(),
-        TMPDIR: scratch(),
-        PATH: `${dirname(BINARY)}:${process.env.PATH}`,
+describe("with the policy alone", () => {
+  for (const host of ["claude", "claude-sdk", "codex", "copilot", "gemini", "opencode"]) {
+    test(`${host} obeys the hook, even with its own prompts off`, OPTIONS, async ({ signal }) => {
+      const { cwd, env } = place({ "app/shellvet.toml": RULES });
+      // Codex lets the model pick a folder, which must not shed the workspace's policy.
+      const step = (command) => ({
+        command: `cd '${cwd}' && ${command}`,
+        codex: { workdir: ".." },
+      });
+      const steps = {
+        denied: step("touch 'denied'"),
+        asked: step("touch asked"),
+        free: step("touch free"),
       };
-      const drive = [process.execPath, join(import.meta.dirname, "real/drive.mjs"), host];
-      const commands = ["touch 'denied'", "touch asked", "touch free"].map(
-        (command) => `cd '${cwd}' && ${command}`,
-      );
-      const args = [...ISOLATION.split(" "), ...drive, ...commands];
-      const { stdout } = await promisify(execFile)("bwrap", args, { cwd, env, signal });
-      const [denied, asked] = JSON.parse(stdout);
-      assert.match(denied, /is not for agents.*Instead: touch free/);
-      assert.match(asked, /shellvet: `.*asked/);
-      assert.deepEqual(readdirSync(cwd).sort(), ["free", "shellvet.toml"]);
-    },
-  );
-}
+      const init = host === "claude-sdk" ? undefined : ["--no-sandbox"];
+      const { told } = await drive(host, steps, { init }, { cwd, env, signal });
+      assert.match(told.denied, /is not for agents.*Instead: touch free/);
+      assert.match(told.asked, /shellvet: `.*asked/);
+      assert.deepEqual(readdirSync(cwd).sort(), ["free", "shellvet.toml", "src"]);
+    });
+  }
+});

@@ -16,11 +16,13 @@ use shellvet_policy::paths::names::is_generated;
 use crate::describe::{Side, describe};
 use crate::disk::Disk;
 use crate::editor::Editor;
+use crate::foreign::{self, Earlier};
 use crate::index::{self, Row};
 use crate::locks::Locks;
 use crate::log::{Content, Log, Origin, interleave};
 use crate::net::{Difference, Net};
 use crate::node::{Node, Time};
+use crate::recorder::Recorder;
 use crate::seal::{self};
 use crate::store::{Settings, Store};
 use crate::{last_apply, prune, transaction};
@@ -206,6 +208,19 @@ impl History {
             }
         });
         applied.map_err(Error::Io)?
+    }
+
+    /// Makes a checkpoint of what another program has done to some files, each with its old content.
+    pub fn record_edits(
+        &self,
+        origin: Origin,
+        files: Vec<(Earlier, Option<File>)>,
+    ) -> io::Result<Recorded> {
+        self.locked(|| {
+            let mut recorder = Recorder::new(self.store.clone(), origin);
+            foreign::record(&mut recorder, files)?;
+            seal::seal(&mut recorder)
+        })
     }
 
     fn flip<E: From<Error>>(

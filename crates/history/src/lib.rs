@@ -8,6 +8,7 @@
 mod describe;
 mod disk;
 mod editor;
+mod foreign;
 mod git_index;
 mod history;
 mod index;
@@ -28,6 +29,7 @@ mod twins;
 pub use self::describe::{Side, describe, list};
 pub use self::disk::{Disk, Name, same_content};
 pub use self::editor::Editor;
+pub use self::foreign::Earlier;
 pub use self::history::{Error, History, Plan};
 pub use self::index::Row;
 pub use self::keeping::LongCopy;

@@ -341,7 +341,7 @@ impl Recorder {
     }
 
     /// The folder of kept files, and a number that is free in it.
-    fn next_kept(&mut self) -> io::Result<(Disk, u32)> {
+    pub(crate) fn next_kept(&mut self) -> io::Result<(Disk, u32)> {
         let kept = match self.kept.clone() {
             Some(kept) => kept,
             None => {

@@ -70,12 +70,20 @@ pub fn root() -> io::Result<PathBuf> {
     user_folder("XDG_STATE_HOME", ".local/state", "state")
 }
 
-/// The usual folder, or for a user with no writable home, a private one in /tmp.
-fn user_folder(variable: &str, in_home: &str, fallback: &str) -> io::Result<PathBuf> {
+/// Where [`root`] is if this user can write there.
+pub fn usual_root() -> Option<PathBuf> {
+    usual_folder("XDG_STATE_HOME", ".local/state")
+}
+
+fn usual_folder(variable: &str, in_home: &str) -> Option<PathBuf> {
     let named = env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
     let home = || env::home_dir().filter(|home| home.is_absolute() && home.is_dir());
-    if let Some(usual) =
-        named.or_else(|| Some(home()?.join(in_home))).map(|base| base.join("shellvet"))
+    named.or_else(|| Some(home()?.join(in_home))).map(|base| base.join("shellvet"))
+}
+
+/// The usual folder, or for a user with no writable home, a private one in /tmp.
+fn user_folder(variable: &str, in_home: &str, fallback: &str) -> io::Result<PathBuf> {
+    if let Some(usual) = usual_folder(variable, in_home)
         && make_private(&usual).is_ok()
         && access(&usual, Access::WRITE_OK).is_ok()
     {

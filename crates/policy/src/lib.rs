@@ -32,5 +32,5 @@ pub use effects::Effect;
 pub use modes::{Mode, Verdict};
 pub use policy::Policy;
 pub use programs::built_in_programs;
-pub use rules::built_in_rules;
+pub use rules::{Glob, NamedPath, Part, Usage, built_in_rules};
 pub use text::Span;

@@ -34,6 +34,11 @@ impl Policy {
         rules::decide(&self.config, &[&BUILT_IN, &self.rules], call, context)
     }
 
+    /// The paths that `call` names, or `None` if they can't all be told.
+    pub fn named_paths(&self, call: &Call, context: &Context) -> Option<Vec<rules::NamedPath>> {
+        rules::named_paths(&self.config, call, context)
+    }
+
     /// A text that is equal for calls which differ only in spacing, quoting or description.
     pub fn fingerprint(&self, call: &Call) -> String {
         rules::fingerprint(&self.config, call)

@@ -1,26 +1,25 @@
-// Stand-ins for the hosts' models. Each asks for the given commands in turn, and then stops.
+// Stand-ins for the hosts' models. Each makes the given tool calls in turn, and then stops.
 
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { text } from "node:stream/consumers";
 
-// Codex lets the model pick a folder, which must not shed the workspace's policy.
-const workdir = "..";
-
 const APIS = {
   "/responses": {
-    results: (body) => body.input.filter((item) => item.type === "function_call_output"),
-    events: (command, id) => [
+    results: (body) => body.input.filter((item) => item.type?.endsWith("_call_output")),
+    events: (call, id) => [
       { type: "response.created", response: { id } },
       {
         type: "response.output_item.done",
-        item: command
-          ? {
-              type: "function_call",
-              call_id: id,
-              name: "exec_command",
-              arguments: JSON.stringify({ cmd: command, workdir }),
-            }
+        item: call
+          ? typeof call.input === "string"
+            ? { type: "custom_tool_call", call_id: id, ...call }
+            : {
+                type: "function_call",
+                call_id: id,
+                name: call.name,
+                arguments: JSON.stringify(call.input),
+              }
           : {
               type: "message",
               id,
@@ -34,9 +33,9 @@ const APIS = {
   ":streamGenerateContent": {
     results: (body) =>
       body.contents.flatMap((turn) => turn.parts).filter((part) => part.functionResponse),
-    events: (command) => {
-      const part = command
-        ? { functionCall: { name: "run_shell_command", args: { command } } }
+    events: (call) => {
+      const part = call
+        ? { functionCall: { name: call.name, args: call.input } }
         : { text: "done" };
       return [
         { candidates: [{ content: { role: "model", parts: [part] }, finishReason: "STOP" }] },
@@ -46,7 +45,7 @@ const APIS = {
   "/messages": {
     results: (body) =>
       body.messages.flatMap((turn) => turn.content).filter((part) => part.type === "tool_result"),
-    events: (command, id) => [
+    events: (call, id) => [
       {
         type: "message_start",
         message: {
@@ -60,21 +59,21 @@ const APIS = {
       {
         type: "content_block_start",
         index: 0,
-        content_block: command
-          ? { type: "tool_use", id, name: "Bash", input: {} }
+        content_block: call
+          ? { type: "tool_use", id, name: call.name, input: {} }
           : { type: "text", text: "" },
       },
       {
         type: "content_block_delta",
         index: 0,
-        delta: command
-          ? { type: "input_json_delta", partial_json: JSON.stringify({ command }) }
+        delta: call
+          ? { type: "input_json_delta", partial_json: JSON.stringify(call.input) }
           : { type: "text_delta", text: "done" },
       },
       { type: "content_block_stop", index: 0 },
       {
         type: "message_delta",
-        delta: { stop_reason: command ? "tool_use" : "end_turn" },
+        delta: { stop_reason: call ? "tool_use" : "end_turn" },
         usage: { output_tokens: 1 },
       },
       { type: "message_stop" },
@@ -82,17 +81,20 @@ const APIS = {
   },
 };
 
-/** Resolves to the server's URL, and the list in which it keeps what the host said of each command. */
-export async function serveModel(commands) {
+/** Resolves to the server's URL, and the list in which it keeps what the host said of each call. */
+export async function serveModel(calls) {
   const told = [];
   const server = createServer(async (request, response) => {
     const path = request.url.split("?")[0];
     const [, api] = Object.entries(APIS).find(([ending]) => path.endsWith(ending)) ?? [];
     if (!api || request.method !== "POST") return response.writeHead(404).end();
-    const results = api.results(JSON.parse(await text(request)));
+    const body = JSON.parse(await text(request));
+    const results = api.results(body);
+    // A request without tools is for something else, such as the conversation's title.
+    const next = body.tools?.length ? calls[results.length] : undefined;
     results.forEach((result, index) => (told[index] = JSON.stringify(result)));
     response.writeHead(200, { "content-type": "text/event-stream" });
-    for (const event of api.events(commands[results.length], `call_${results.length}`)) {
+    for (const event of api.events(next, `call_${results.length}`)) {
       response.write(
         `${event.type ? `event: ${event.type}\n` : ""}data: ${JSON.stringify(event)}\n\n`,
       );

@@ -1,15 +1,7 @@
-//! From decisions to what a hook says.
-//!
-//! The host has modes and prompts of its own, so what merely asks because of shellvet's mode is
-//! left to it. A hook speaks only for a rule, for what can't be read, and for what is safe.
+//! What a hook says, and the reasons that it gives.
 
-use std::fs;
-use std::path::{Path, PathBuf};
+use shellvet_policy::{Call, Decision, Finding};
 
-use shellvet_host::setup::Setup;
-use shellvet_policy::{Call, Context, Decision, Effect, Finding, Mode, Source, Verdict};
-
-use super::event::Request;
 use crate::report::one_line;
 
 /// A reason quotes at most this many characters of the command.
@@ -17,13 +9,19 @@ const MAX_QUOTED: usize = 80;
 const MAX_REASONS: usize = 5;
 
 /// Later variants are stricter.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Answer {
     Allow,
     /// The host decides.
     Abstain,
     Ask(String),
     Deny(String),
+}
+
+/// An answer, and the ids of the rules behind it.
+pub struct Ruling {
+    pub answer: Answer,
+    pub rules: Vec<String>,
 }
 
 impl Answer {
@@ -37,51 +35,35 @@ impl Answer {
             answer => answer,
         }
     }
-}
 
-pub fn decide(setup: Setup, request: &Request) -> anyhow::Result<Answer> {
-    let Setup { policy, context, .. } = setup;
-    let cwd = resolve(&request.cwd)?;
-    let own_mode = context.mode.unwrap_or_default();
-    // In the default mode every effect leaves a finding, unless an allow rule covers it.
-    let mode = match own_mode {
-        _ if request.is_planning => Mode::Plan,
-        Mode::Plan | Mode::Auto => own_mode,
-        _ => Mode::Default,
-    };
-    let context = Context { mode: Some(mode), cwd: cwd.to_str().map(Into::into), ..context };
-    let can_vouch = request.is_complete && !request.calls.is_empty();
-    let mut strictest = if can_vouch { Answer::Allow } else { Answer::Abstain };
-    for call in &request.calls {
-        for call in [Some(call), behind_links(call, &cwd).as_ref()].into_iter().flatten() {
-            let mut answer = answer(call, &policy.check(call, &context)?);
-            if answer == Answer::Abstain && request.needs_verdict && mode == Mode::Default {
-                let own =
-                    policy.check(call, &Context { mode: Some(own_mode), ..context.clone() })?;
-                answer = if own.verdict == Verdict::Allow { Answer::Allow } else { answer };
-            }
-            strictest = strictest.max(answer);
+    /// The words that most hosts use for a decision and its reason. `None` abstains.
+    pub fn into_words(self) -> Option<(&'static str, String)> {
+        match self {
+            Self::Abstain => None,
+            Self::Allow => Some(("allow", "shellvet: the policy allows it.".into())),
+            Self::Ask(reason) => Some(("ask", reason)),
+            Self::Deny(reason) => Some(("deny", reason)),
         }
     }
-    Ok(strictest)
 }
 
-fn answer(call: &Call, decision: &Decision) -> Answer {
-    let with = |verdict| decision.findings.iter().filter(move |it| it.verdict == verdict);
-    let by_rule = |finding: &&Finding| finding.source != Source::Mode;
-    if decision.verdict == Verdict::Deny {
-        return Answer::Deny(reason(call, decision, with(Verdict::Deny)));
+impl Ruling {
+    pub fn new(answer: Answer) -> Self {
+        Self { answer, rules: Vec::new() }
     }
-    if with(Verdict::Ask).any(|finding| by_rule(&finding)) {
-        return Answer::Ask(reason(call, decision, with(Verdict::Ask).filter(by_rule)));
+
+    /// Takes the stricter answer.
+    pub fn add(&mut self, answer: Answer, decision: &Decision) {
+        self.answer = answer.max(self.answer.clone());
+        for finding in &decision.findings {
+            if !self.rules.contains(&finding.rule) {
+                self.rules.push(finding.rule.clone());
+            }
+        }
     }
-    let only_reads = decision.effects == [Effect::Read];
-    let is_rule_allowed = with(Verdict::Allow).any(|finding| by_rule(&finding))
-        && with(Verdict::Ask).all(|finding| finding.rule == "mode/read");
-    if only_reads || is_rule_allowed { Answer::Allow } else { Answer::Abstain }
 }
 
-fn reason<'a>(
+pub fn reason<'a>(
     call: &Call,
     decision: &Decision,
     findings: impl Iterator<Item = &'a Finding>,
@@ -106,22 +88,4 @@ fn reason<'a>(
         one_line(&line)
     });
     lines.collect::<Vec<_>>().join("\n")
-}
-
-/// No sandbox stands behind a hook to judge what a file tool's path leads to.
-fn behind_links(call: &Call, cwd: &Path) -> Option<Call> {
-    let named = cwd.join(call.path.as_ref()?);
-    let real = resolve(&named).ok().filter(|real| *real != named)?;
-    Some(Call { path: Some(real.to_str()?.into()), ..call.clone() })
-}
-
-/// `path` with the links followed in as much of it as exists.
-fn resolve(path: &Path) -> std::io::Result<PathBuf> {
-    let path = std::path::absolute(path)?;
-    let real = path.ancestors().find_map(|existing| {
-        let mut real = fs::canonicalize(existing).ok()?;
-        real.extend(path.strip_prefix(existing).ok()?);
-        Some(real)
-    });
-    Ok(real.unwrap_or(path))
 }

@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
+use shellvet_host::state::key_of;
 use shellvet_policy::Call;
 
 /// The fields that any host sends and we read. Hosts add others from one release to the next.
@@ -16,11 +17,15 @@ pub struct Event {
     pub tool_name: Option<String>,
     #[serde(default)]
     pub tool_input: Value,
+    #[serde(default)]
+    pub tool_response: Value,
+    pub session_id: Option<String>,
     /// Codex.
     pub workspace_cwd: Option<PathBuf>,
     /// Cursor, as are the rest.
     #[serde(default)]
     pub workspace_roots: Vec<PathBuf>,
+    pub conversation_id: Option<String>,
     pub command: Option<String>,
     pub file_path: Option<String>,
 }
@@ -34,11 +39,38 @@ pub struct Request {
     pub is_planning: bool,
     /// The calls are all that the tool does, so shellvet can vouch for it.
     pub is_complete: bool,
-    /// The host has no way to be left to decide, so shellvet's own mode does.
-    pub needs_verdict: bool,
+    pub stage: Stage,
+}
+
+/// When the host sends an event.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Stage {
+    Before,
+    /// After any rewrite, where it may prompt.
+    Prompt,
+    After,
+}
+
+impl Request {
+    /// The text of a call of the host's shell tool.
+    pub fn command(&self) -> Option<&str> {
+        self.calls.first()?.command.as_deref()
+    }
 }
 
 impl Event {
+    /// The name of the conversation's session, which its subagents share.
+    pub fn session(&self, host: &str) -> String {
+        let conversation = self.session_id.as_ref().or(self.conversation_id.as_ref());
+        format!("{host}-{}", &key_of(conversation.map_or("", String::as_str))[24..])
+    }
+
+    /// The shell tool's input, with another command.
+    pub fn input_with(&self, command: &str) -> Value {
+        let mut input = self.tool_input.clone();
+        input["command"] = command.into();
+        input
+    }
     pub fn is(&self, name: &str) -> bool {
         self.hook_event_name.as_deref() == Some(name)
     }
@@ -94,7 +126,7 @@ impl Event {
             cwd: cwd.into(),
             is_planning: self.permission_mode.as_deref() == Some("plan"),
             is_complete: true,
-            needs_verdict: false,
+            stage: Stage::Before,
         }
     }
 }
@@ -131,4 +163,13 @@ pub fn is_note_in(folder: &Path, path: &str) -> bool {
         && path.parent() == Some(folder)
         && path.extension().is_some_and(|extension| extension == "md")
         && !path.is_symlink()
+}
+
+/// An answer in the form that Claude Code began, and others took over.
+pub fn pre_tool_use(decision: &str, reason: &str) -> Value {
+    json!({ "hookSpecificOutput": {
+        "hookEventName": "PreToolUse",
+        "permissionDecision": decision,
+        "permissionDecisionReason": reason,
+    } })
 }

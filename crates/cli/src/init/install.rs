@@ -4,124 +4,150 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
-use jsonc_parser::cst::{CstArray, CstNode};
+use jsonc_parser::cst::{CstArray, CstNode, CstRootNode};
 use serde_json::json;
 
 use super::change::Change;
 use super::json;
-use crate::hook::{Host, claude_folder};
-use crate::options::path_in;
+use crate::hook::host::{Format, Host, PLUGIN_WORDS};
+use crate::hook::installed::{self, OR_BLOCK, hook_words, plugin_words};
 
 pub struct Installation {
-    host: Host,
-    name: &'static str,
-    events: &'static [&'static str],
+    host: &'static dyn Host,
     settings: PathBuf,
     is_shared: bool,
 }
 
+/// What the hook is to be started with.
+#[derive(Clone, Copy)]
+pub struct Choices<'c> {
+    pub policy: Option<&'c Path>,
+    pub sandbox: bool,
+}
+
 impl Installation {
-    pub fn new(host: Host, in_project: bool) -> anyhow::Result<Self> {
-        let under = |home: Option<PathBuf>, name| Some(home.or_else(env::home_dir)?.join(name));
-        let (name, file, events, own_folder): (_, _, &[_], _) = match host {
-            Host::Claude => ("claude", "settings.json", &["PreToolUse"], claude_folder()),
-            Host::Codex => (
-                "codex",
-                "hooks.json",
-                &["PreToolUse", "PermissionRequest"],
-                path_in("CODEX_HOME").or_else(|| under(None, ".codex")),
-            ),
-            Host::Gemini => (
-                "gemini",
-                "settings.json",
-                &["BeforeTool"],
-                under(path_in("GEMINI_CLI_HOME"), ".gemini"),
-            ),
-            Host::Cursor => (
-                "cursor",
-                "hooks.json",
-                &["beforeShellExecution", "beforeReadFile", "preToolUse"],
-                under(None, ".cursor"),
-            ),
-        };
+    pub fn new(host: &'static dyn Host, in_project: bool) -> anyhow::Result<Self> {
+        let settings = host.settings();
         let folder = if in_project {
-            env::current_dir()?.join(format!(".{name}"))
+            env::current_dir()?.join(settings.project_folder)
         } else {
-            own_folder.context("there is no home folder; try --project")?
+            settings.own_folder.context("there is no home folder; try --project")?
         };
-        Ok(Self { host, name, events, settings: folder.join(file), is_shared: in_project })
+        Ok(Self { host, settings: folder.join(settings.file), is_shared: in_project })
     }
 
-    pub fn next_step(&self) -> &'static str {
-        match self.host {
-            Host::Codex => {
-                "Codex runs a hook only once you trust it: start Codex and enter /hooks."
-            }
-            _ => "Restart the agent to load the hook.",
-        }
-    }
-
-    /// A hook that is already there keeps its other settings, and gets the current command.
-    pub fn add(&self, policy: Option<&Path>) -> anyhow::Result<Change> {
-        Change::new(self.settings.clone(), |text| {
-            let root = json::parse(text.unwrap_or("{}\n"))?;
-            if self.host == Host::Cursor && json::object(&root)?.get("version").is_none() {
-                json::object(&root)?.append("version", 1.into());
-            }
-            for &event in self.events {
-                let entries = json::list(&root, &["hooks", event])?;
-                let ours = self.find(&entries);
-                for (hook, flags) in &ours {
-                    if let Some(old) = hook.as_object().and_then(|hook| hook.get("command")) {
-                        old.set_value(self.command(policy, flags)?.into());
-                    }
+    pub fn add(&self, choices: Choices) -> anyhow::Result<Vec<Change>> {
+        let hook = Change::new(self.settings.clone(), |text| {
+            Ok(Some(match self.host.settings().format {
+                Format::Plugin(script) => {
+                    let words =
+                        self.words(choices, &text.and_then(plugin_words).unwrap_or_default())?;
+                    script.replace(
+                        &format!("{PLUGIN_WORDS}[]"),
+                        &format!("{PLUGIN_WORDS}{}", json!(words)),
+                    )
                 }
-                if ours.is_empty() {
-                    entries.append(json::input(&self.entry(event, &self.command(policy, &[])?)));
-                }
-            }
-            Ok(Some(root.to_string()))
-        })
+                format => self.add_to_json(text.unwrap_or("{}\n"), format, choices)?,
+            }))
+        })?;
+        Ok([hook].into_iter().chain(self.companion(choices.sandbox)?).collect())
     }
 
-    pub fn remove(&self) -> anyhow::Result<Change> {
-        Change::new(self.settings.clone(), |text| {
-            let Some(text) = text else { return Ok(None) };
+    pub fn remove(&self) -> anyhow::Result<Vec<Change>> {
+        let hook = Change::new(self.settings.clone(), |text| {
+            let (Some(text), Format::Groups | Format::List { .. }) =
+                (text, self.host.settings().format)
+            else {
+                return Ok(None);
+            };
             let root = json::parse(text)?;
-            let hooks = root.object_value().and_then(|settings| settings.object_value("hooks"));
-            for &event in self.events {
-                let entries = hooks.as_ref().and_then(|hooks| hooks.array_value(event));
-                for (hook, _) in entries.iter().flat_map(|entries| self.find(entries)) {
-                    remove_with_emptied_parents(hook);
-                }
-            }
+            self.remove_from(&root, &[]);
             let left = root.to_string();
             let is_bare = matches!(&*left.replace([' ', '\n'], ""), "{}" | r#"{"version":1}"#);
             Ok((!is_bare || left == text || self.settings.is_symlink()).then_some(left))
-        })
+        })?;
+        Ok([hook].into_iter().chain(self.companion(false)?).collect())
     }
 
-    fn entry(&self, event: &str, command: &str) -> serde_json::Value {
-        match self.host {
-            // Its shell commands and reads have events of their own.
-            Host::Cursor if event == "preToolUse" => json!({
-                "command": command,
-                "failClosed": true,
-                "matcher": "^(Write|StrReplace|Edit|Delete|Grep)$",
-            }),
-            Host::Cursor => json!({ "command": command, "failClosed": true }),
-            _ => json!({ "matcher": "*", "hooks": [{ "type": "command", "command": command }] }),
+    /// A hook that is already there keeps its other settings, and gets the current command.
+    fn add_to_json(&self, text: &str, format: Format, choices: Choices) -> anyhow::Result<String> {
+        let root = json::parse(text)?;
+        let (key, ending) = match format {
+            Format::List { command_key } => (command_key, ""),
+            _ => ("command", OR_BLOCK),
+        };
+        if format != Format::Groups && json::object(&root)?.get("version").is_none() {
+            json::object(&root)?.append("version", 1.into());
+        }
+        let command = |old: &[String]| {
+            anyhow::Ok(
+                shlex::try_join(self.words(choices, old)?.iter().map(String::as_str))? + ending,
+            )
+        };
+        // A new event's hook must see the same policy and workspace as the others.
+        let known = events(&root).iter().flat_map(|(_, list)| self.find(list)).next();
+        let wanted = self
+            .host
+            .entries(&command(&known.map(|it| it.1).unwrap_or_default())?, choices.sandbox);
+        self.remove_from(&root, &wanted.iter().map(|(event, _)| *event).collect::<Vec<_>>());
+        for (event, entry) in &wanted {
+            let entries = json::list(&root, &["hooks", event])?;
+            let ours = self.find(&entries);
+            for (hook, words) in &ours {
+                let field = |key| hook.as_object().and_then(|hook| hook.get(key));
+                if let Some(old) = field(key) {
+                    old.set_value(command(words)?.into());
+                }
+                if let (Some(old), Some(matcher)) = (field("matcher"), entry["matcher"].as_str()) {
+                    old.set_value(matcher.into());
+                }
+            }
+            if ours.is_empty() {
+                entries.append(json::input(entry));
+            }
+        }
+        Ok(root.to_string())
+    }
+
+    fn remove_from(&self, root: &CstRootNode, except: &[&str]) {
+        for (_, entries) in events(root).iter().filter(|(event, _)| !except.contains(&&**event)) {
+            self.find(entries).into_iter().for_each(|(hook, _)| remove_with_emptied_parents(hook));
         }
     }
 
-    fn command(&self, policy: Option<&Path>, old_flags: &[String]) -> anyhow::Result<String> {
+    /// It lies in the user's own folder, and stays for as long as a hook here needs it.
+    fn companion(&self, is_wanted: bool) -> anyhow::Result<Option<Change>> {
+        let program = env::current_exe()?;
+        let (Some((file, text)), Some(folder)) =
+            (self.host.companion(utf8(&program)?), self.host.settings().own_folder)
+        else {
+            return Ok(None);
+        };
+        let others = installed::find(self.host, &env::current_dir()?);
+        let is_wanted = is_wanted
+            || others
+                .iter()
+                .any(|it| it.file != self.settings && it.words.iter().any(|it| it == "--sandbox"));
+        let path = folder.join(file);
+        (is_wanted || path.exists())
+            .then(|| Change::new(path, |_| Ok(is_wanted.then_some(text))))
+            .transpose()
+    }
+
+    /// The hook's program and arguments. It keeps the flags among its `old` words.
+    fn words(
+        &self,
+        Choices { policy, sandbox }: Choices,
+        old: &[String],
+    ) -> anyhow::Result<Vec<String>> {
         // Others check a project's settings out, and their shellvet lies elsewhere.
         let program = if self.is_shared { "shellvet".into() } else { env::current_exe()? };
-        let mut words = vec![utf8(&program)?, "hook", self.name];
-        words.extend(old_flags.iter().map(String::as_str));
-        // Codex's `cwd` is the model's choice, but the hook starts in the session's folder.
-        if self.host == Host::Codex && !words.iter().any(|word| word.starts_with("--workspace")) {
-            words.extend(["--workspace", "."]);
+        let mut words = vec![utf8(&program)?, "hook", self.host.name()];
+        words.extend(sandbox.then_some("--sandbox"));
+        words.extend(old.iter().skip(3).map(String::as_str).filter(|word| *word != "--sandbox"));
+        let needed = self.host.settings().flags;
+        if needed.first().is_some_and(|flag| !words.iter().any(|word| word.starts_with(flag))) {
+            words.extend(needed);
         }
         if let Some(policy) = policy {
             if let Some(at) = words.iter().position(|word| *word == "--policy") {
@@ -129,12 +155,10 @@ impl Installation {
             }
             words.extend(["--policy", utf8(policy)?]);
         }
-        // Hosts run the tool after any other failure, such as a crash or a missing program.
-        let or_block = if self.host == Host::Cursor { "" } else { " || exit 2" };
-        Ok(shlex::try_join(words)? + or_block)
+        Ok(words.into_iter().map(Into::into).collect())
     }
 
-    /// Our hooks among an event's entries, each with the flags that it passes.
+    /// Our hooks among an event's entries, each with its words.
     fn find(&self, entries: &CstArray) -> Vec<(CstNode, Vec<String>)> {
         let hooks = entries.elements().into_iter().flat_map(|entry| {
             let group = entry.as_object().and_then(|entry| entry.array_value("hooks"));
@@ -142,17 +166,19 @@ impl Installation {
         });
         hooks
             .filter_map(|hook| {
-                let settings = hook.to_serde_value()?;
-                let words =
-                    shlex::split(settings["command"].as_str()?.trim_end_matches(" || exit 2"))?;
-                let [program, action, host, flags @ ..] = &words[..] else { return None };
-                let is_ours = Path::new(program).ends_with("shellvet")
-                    && action == "hook"
-                    && host == self.name;
-                is_ours.then(|| (hook, flags.to_vec()))
+                Some((hook.clone(), hook_words(self.host, &hook.to_serde_value()?)?))
             })
             .collect()
     }
+}
+
+/// Each event that has hooks, and its entries.
+fn events(root: &CstRootNode) -> Vec<(String, CstArray)> {
+    let hooks = root.object_value().and_then(|settings| settings.object_value("hooks"));
+    let properties = hooks.iter().flat_map(|hooks| hooks.properties());
+    properties
+        .filter_map(|it| Some((it.name()?.decoded_value().ok()?, it.array_value()?)))
+        .collect()
 }
 
 fn utf8(path: &Path) -> anyhow::Result<&str> {

@@ -18,15 +18,20 @@ use anyhow::Context;
 use shellvet_host::setup::config_folder;
 
 use self::change::Change;
-use self::install::Installation;
-use crate::hook::Host;
+use self::install::{Choices, Installation};
+use crate::hook::host::Host;
+use crate::hook::hosts;
 use crate::options::path_in;
 use crate::report::visible;
 
 #[derive(clap::Args)]
 pub struct Args {
     /// Also install the hook in this agent's settings
-    host: Option<Host>,
+    #[arg(value_parser = hosts::by_name())]
+    host: Option<&'static dyn Host>,
+    /// Give the agent the policy alone, even where the sandbox works
+    #[arg(long, requires = "host", conflicts_with = "undo")]
+    no_sandbox: bool,
     /// Add the rules of Claude Code settings, srt settings, or a JSON array of rules
     #[arg(long, value_name = "FILE")]
     from: Option<PathBuf>,
@@ -55,12 +60,18 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     }
     if let Some(host) = args.host {
         let installation = Installation::new(host, args.project)?;
-        let change =
-            if args.undo { installation.remove() } else { installation.add(chosen.as_deref()) }?;
-        if !args.undo {
-            notes.push(installation.next_step().to_owned());
+        if args.undo {
+            changes.extend(installation.remove()?);
+        } else {
+            let obstacle = match args.no_sandbox {
+                true => Some("you gave --no-sandbox".to_owned()),
+                false => crate::sandboxed::obstacle(chosen.as_deref().filter(|it| it.exists())),
+            };
+            let sandbox = obstacle.is_none();
+            changes.extend(installation.add(Choices { policy: chosen.as_deref(), sandbox })?);
+            notes.push(what_it_gets(host.title(), obstacle));
+            notes.extend(host.notes(sandbox).into_iter().map(Into::into));
         }
-        changes.push(change);
     }
     let mut report = String::new();
     let outcome = changes.iter().try_for_each(|change: &Change| {
@@ -75,6 +86,18 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     }
     io::stdout().write_all(visible(&report).as_bytes())?;
     outcome.map(|()| ExitCode::SUCCESS)
+}
+
+fn what_it_gets(agent: &str, obstacle: Option<String>) -> String {
+    match obstacle {
+        None => format!(
+            "{agent} gets the policy and the sandbox. `shellvet log` shows its calls, and `shellvet undo` takes one back."
+        ),
+        Some(why) => format!(
+            "{agent} gets the policy alone: a script that it runs can reach all that you can, and there is no undo.\n\
+             There is no sandbox because {why}."
+        ),
+    }
 }
 
 fn usual_policy() -> anyhow::Result<PathBuf> {

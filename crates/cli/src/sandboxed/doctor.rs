@@ -24,6 +24,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         let registries = shellvet_runner::examine_registries(&setup).await?;
         let mut probes = examine(setup).await?;
         probes.push(registries);
+        probes.extend(super::hooked::probes(&std::path::absolute(&args.options.workspace)?));
         Ok(probes)
     })?;
     let mut output = io::stdout().lock();

@@ -7,8 +7,8 @@ use shellvet_host::protocol::exit::RUNNER_FAILED;
 
 #[derive(clap::Subcommand)]
 pub enum Action {
-    /// Needs Linux, as do history, diff, undo, redo, sessions, stop, serve, mcp and doctor
-    #[command(aliases = ["history", "diff", "undo", "redo", "sessions", "stop", "serve", "mcp", "doctor"])]
+    /// Needs Linux, as do history, diff, undo, redo, sessions, stop, serve, mcp, doctor and approve
+    #[command(aliases = ["history", "diff", "undo", "redo", "sessions", "stop", "serve", "mcp", "doctor", "approve"])]
     Run {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true, hide = true)]
         _arguments: Vec<OsString>,
@@ -16,6 +16,11 @@ pub enum Action {
 }
 
 pub fn prepare() {}
+
+/// Why the sandbox can't be used.
+pub fn obstacle(_policy: Option<&std::path::Path>) -> Option<String> {
+    Some("it needs Linux".to_owned())
+}
 
 pub fn run(_: Action) -> anyhow::Result<ExitCode> {
     eprintln!(

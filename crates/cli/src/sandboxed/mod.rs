@@ -3,6 +3,7 @@
 mod changes;
 mod doctor;
 mod history;
+mod hooked;
 mod mcp;
 mod prompt;
 mod run;
@@ -10,6 +11,8 @@ mod runtime;
 mod serve;
 
 use std::process::ExitCode;
+
+pub use self::hooked::obstacle;
 
 #[derive(clap::Subcommand)]
 #[command(defer = true)]
@@ -30,6 +33,11 @@ pub enum Action {
     Mcp(mcp::Args),
     /// Check that the sandbox works on this machine
     Doctor(doctor::Args),
+    /// Approve one call that an agent couldn't ask about
+    Approve(hooked::approve::Args),
+    /// Run a call that `hook --sandbox` has decided
+    #[command(hide = true)]
+    Call(hooked::call::Args),
 }
 
 /// Call it first. In a process that the runner started as one of its own, it never returns.
@@ -51,5 +59,7 @@ pub fn run(action: Action) -> anyhow::Result<ExitCode> {
         Action::Serve(args) => serve::run(args),
         Action::Mcp(args) => mcp::run(args),
         Action::Doctor(args) => doctor::run(args),
+        Action::Approve(args) => hooked::approve::run(args),
+        Action::Call(args) => hooked::call::run(args),
     }
 }

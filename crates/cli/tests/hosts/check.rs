@@ -63,7 +63,7 @@ fn the_policy_comes_from_the_flag_then_the_environment_then_the_config_folder() 
     let output = scratch.run(&["check", "ls"]);
     assert!(
         output.status == 2
-            && output.stderr.contains("shellvet.toml: line 2: unknown field `rulez`"),
+            && output.stderr.contains("shellvet.toml: line 2, column 1: unknown field `rulez`"),
         "{}",
         output.stderr
     );
@@ -80,7 +80,7 @@ fn rules_lists_explains_and_tests() {
     scratch.write(POLICY, policy("a b c"));
     let list = scratch.succeed(&["rules"]);
     assert!(list.contains("off   git/force-push") && list.contains("ask   mine"), "{list}");
-    assert!(scratch.succeed(&["rules", "privilege/sudo"]).contains("matches  sudo ls"));
+    assert!(scratch.succeed(&["rules", "privilege/sudo"]).contains("matches   sudo ls"));
     assert!(scratch.succeed(&["rules", "programs"]).contains("\ngit\n"));
     assert!(scratch.succeed(&["rules", "test"]).contains("1 examples pass"));
     assert_eq!(scratch.run(&["rules", "no/such-rule"]).status, 2);

@@ -77,6 +77,7 @@ fn answer(scratch: &Scratch, event: (&str, Value)) -> String {
     };
     match reply(scratch, event) {
         Value::Null => "-".into(),
+        reply if reply == json!({}) => "-".into(),
         reply => reply.pointer(place).unwrap().as_str().unwrap().into(),
     }
 }
@@ -102,10 +103,10 @@ fn each_host_gets_the_answer_that_it_can_act_on() {
         ("ls | grep 'é'", "allow - allow allow allow"),
         ("npm test", "allow - allow allow allow"),
         ("npm test | tail -5", "allow - allow allow allow"),
-        ("npm test && ./deploy.sh", "- - - - ask"),
-        ("npm test > out.txt", "- - - - allow"),
-        ("touch a.txt", "- - - - allow"),
-        ("curl https://example.com", "- - - - ask"),
+        ("npm test && ./deploy.sh", "- - - - -"),
+        ("npm test > out.txt", "- - - - -"),
+        ("touch a.txt", "- - - - -"),
+        ("curl https://example.com", "- - - - -"),
     ] {
         let answers = SHELLS.map(|(name, tool)| {
             answer(&scratch, event(&scratch, name, tool, json!({ "command": command })))
@@ -143,7 +144,12 @@ fn file_tools_meet_the_path_rules() {
         (claude, "Write", json!({ "file_path": "src/a.rs", "content": "" }), "-"),
         (claude, "Edit", json!({ "file_path": "migrations/1.sql", "old_string": "a" }), "ask"),
         (claude, "Edit", json!({ "file_path": "a", "new_string": "DO NOT SHIP" }), "deny"),
-        (claude, "NotebookEdit", json!({ "notebook_path": ".vscode/a", "new_source": "" }), "deny"),
+        (
+            claude,
+            "NotebookEdit",
+            json!({ "notebook_path": ".vscode/tasks.json", "new_source": "" }),
+            "deny",
+        ),
         (claude, "Monitor", json!({ "command": "terraform destroy" }), "deny"),
         (claude, "Bash", json!({ "command": "ls", "dangerouslyDisableSandbox": true }), "-"),
         (claude, "mcp__db__drop", json!({}), "deny"),
@@ -163,11 +169,189 @@ fn file_tools_meet_the_path_rules() {
         ("cursor beforeReadFile", "", json!({ "file_path": ".env", "content": "A=1" }), "deny"),
         ("cursor beforeReadFile", "", json!({ "file_path": "a", "content": "" }), "allow"),
         ("cursor preToolUse", "Write", json!({ "file_path": "migrations/1.sql" }), "deny"),
-        ("cursor preToolUse", "Write", json!({ "path": "a", "contents": "" }), "allow"),
+        ("cursor preToolUse", "Write", json!({ "path": "a", "contents": "" }), "-"),
+        ("cursor preToolUse", "Grep", json!({ "pattern": "x", "file_path": key }), "deny"),
+        ("cursor preToolUse", "List", json!({ "file_path": "link" }), "deny"),
+        ("cursor preToolUse", "FetchMcpResource", json!({ "download_path": ".bashrc" }), "deny"),
+        ("cursor preToolUse", "MCP:search", json!({}), "-"),
+        (
+            claude,
+            "Write",
+            json!({ "file_path": ".claude/worktrees/a/src/a.rs", "content": "" }),
+            "-",
+        ),
+        (claude, "runTerminalCommand", json!({ "command": "terraform destroy" }), "deny"),
+        (claude, "run_in_terminal", json!({ "command": "npm publish" }), "ask"),
+        (
+            claude,
+            "create_file",
+            json!({ "filePath": ".git/hooks/pre-push", "content": "" }),
+            "deny",
+        ),
+        (claude, "editFiles", json!({ "files": ["a", "migrations/1.sql"] }), "ask"),
     ] {
         let shown = format!("{name} {tool} {input}");
         assert_eq!(answer(&scratch, event(&scratch, name, tool, input)), expected, "{shown}");
     }
+}
+
+#[test]
+fn it_vouches_only_for_what_it_is_sure_of() {
+    let scratch = scratch();
+    for file in
+        ["home/.ssh/id_ed25519", "home/notes", "app/src/a.rs", "app/api/deep/.env", "app/docs/a.md"]
+    {
+        scratch.write(file, "dummy");
+    }
+    (0..1001).for_each(|name| scratch.write(&format!("app/large/{name}"), ""));
+    for (link, target) in [
+        ("key.txt", "home/.ssh/id_ed25519"),
+        ("docs/outside.md", "home/notes"),
+        ("dangling", "home/.zshenv"),
+        ("config", "home/.config"),
+        ("settings", "app/api/deep/.env"),
+        ("sources", "app/src"),
+    ] {
+        std::os::unix::fs::symlink(scratch.path(target), scratch.path("app").join(link)).unwrap();
+    }
+    let ask = |tool, input| answer(&scratch, event(&scratch, "claude PreToolUse", tool, input));
+    for (expected, commands) in [
+        (
+            "allow",
+            &[
+                "cat src/a.rs",
+                "grep -r x src",
+                "cat src/*.rs",
+                "cat sources/a.rs",
+                "ls -R",
+                "git log -3 2>/dev/null",
+                "find . -name '*.rs'",
+                "cd src && cat ../docs/a.md",
+            ][..],
+        ),
+        (
+            "-",
+            &[
+                "cat ~/notes",
+                "ls /etc",
+                "cd /etc && ls",
+                "git -C ../home log",
+                "cat ../home/notes",
+                "cat docs/outside.md",
+                "cat docs/*.md",
+            ],
+        ),
+        (
+            "-",
+            &[
+                "grep -r x .",
+                "grep -r x",
+                "rg x api",
+                "grep -R x docs",
+                "grep -r x large",
+                "find api -type f -exec cat {} +",
+                "cat $(cat list)",
+                "cat < config/../notes",
+                "npm test | cat - ~/notes",
+            ],
+        ),
+        ("ask", &["cat settings", "cat s*", "printenv", "echo $OPENAI_API_KEY"]),
+        (
+            "deny",
+            &[
+                "cat key.txt",
+                "wc < key.txt",
+                "cat *.txt",
+                "cat config/../.ssh/id_ed25519",
+                "echo x >> dangling",
+                "cp src/a.rs dangling",
+            ],
+        ),
+    ] {
+        for command in commands {
+            assert_eq!(ask("Bash", json!({ "command": command })), expected, "{command}");
+        }
+    }
+    assert_eq!(ask("Write", json!({ "file_path": "dangling", "content": "" })), "deny");
+    assert_eq!(ask("Read", json!({ "file_path": scratch.path("home/notes") })), "-");
+}
+
+#[test]
+fn a_rule_that_is_named_like_the_mode_still_asks() {
+    let scratch = Scratch::new();
+    scratch.write(POLICY, "[[rules]]\nid = 'mode/read'\nbehavior = 'ask'\ncommand = 'ls'");
+    assert_eq!(
+        answer(&scratch, event(&scratch, "claude PreToolUse", "Bash", json!({ "command": "ls" }))),
+        "ask"
+    );
+}
+
+#[test]
+fn claudes_hook_answers_cursor_unless_cursor_has_its_own() {
+    let scratch = scratch();
+    let ask = |command| {
+        let (_, event) =
+            event(&scratch, "cursor preToolUse", "Shell", json!({ "command": command, "cwd": "" }));
+        reply(&scratch, ("claude", event))
+    };
+    assert_eq!(ask("touch a"), json!({}));
+    assert_eq!(ask("terraform destroy")["permission"], "deny");
+    scratch.succeed(&["init", "cursor"]);
+    assert_eq!(ask("npm publish"), json!({}));
+}
+
+#[test]
+fn copilot_and_opencode_are_answered_in_their_own_terms() {
+    let scratch = scratch();
+    let cwd = scratch.path("app");
+    let copilot = |tool, args| {
+        reply(&scratch, ("copilot", json!({ "cwd": cwd, "toolName": tool, "toolArgs": args })))["permissionDecision"].clone()
+    };
+    assert_eq!(copilot("bash", json!({ "command": "npm publish" })), "ask");
+    assert_eq!(copilot("bash", json!(r#"{"command": "terraform destroy"}"#)), "deny");
+    assert_eq!(
+        copilot("apply_patch", json!("*** Begin Patch\n*** Add File: .bashrc\n+x\n")),
+        "deny"
+    );
+    assert_eq!(copilot("create", json!({ "path": "a", "file_text": "" })), Value::Null);
+    let opencode = |tool, input| {
+        reply(&scratch, ("opencode", json!({ "cwd": cwd, "tool_name": tool, "tool_input": input })))
+    };
+    assert!(opencode("bash", json!({ "command": "npm publish" }))["error"].is_string());
+    assert!(
+        opencode("edit", json!({ "filePath": "a", "newString": "DO NOT SHIP" }))["error"]
+            .is_string()
+    );
+    assert_eq!(opencode("bash", json!({ "command": "touch a" })), Value::Null);
+}
+
+#[test]
+fn an_ask_does_not_lift_a_denial_of_geminis() {
+    let scratch = scratch();
+    scratch.write("home/.gemini/policies/a.toml", "[[rule]]\ntoolName = 'run_shell_command'\ncommandRegex = 'npm pub'\ndecision = 'deny'\npriority = 1");
+    let event = event(
+        &scratch,
+        "gemini BeforeTool",
+        "run_shell_command",
+        json!({ "command": "npm publish" }),
+    );
+    assert_eq!(answer(&scratch, event), "deny");
+}
+
+#[test]
+fn every_answer_is_in_the_log() {
+    let scratch = scratch();
+    for command in ["ls", "touch a", "npm publish", "terraform destroy --password=hunter2hunter2"] {
+        reply(
+            &scratch,
+            event(&scratch, "claude PreToolUse", "Bash", json!({ "command": command })),
+        );
+    }
+    let log = scratch.succeed(&["log", "--json"]);
+    let answers: Vec<_> =
+        log.lines().map(|line| line.parse::<Value>().unwrap()["answer"].clone()).collect();
+    assert_eq!(answers, ["allow", "abstain", "ask", "deny"]);
+    assert!(!log.contains("hunter2") && scratch.succeed(&["log"]).contains("claude hook"), "{log}");
 }
 
 #[test]

@@ -107,6 +107,63 @@ fn a_users_relative_allow_rules_stay_inside_the_workspace() {
 }
 
 #[test]
+fn no_claude_rule_changes_its_meaning_without_a_note() {
+    let scratch = Scratch::new();
+    let permissions = json!({
+        "allow": ["Write(/docs/**)", "WebFetch(domain:example.com)"],
+        "ask": ["Bash(dangerouslyDisableSandbox:true)", "Read(offset:*)"],
+        "deny": ["Bash(run_in_background:true)", "Bash(timeout:*)", "Write(/dist/**)", "Read(/private)", "WebFetch(domain:bad.example.com)"],
+    });
+    let report = import(&scratch, "team/rules.json", &json!({ "permissions": permissions }));
+    for note in [
+        "Not carried over: allow Write(/docs/**)",
+        "Not carried over: allow WebFetch(domain:example.com)",
+        "Not carried over: ask Bash(dangerouslyDisableSandbox:true)",
+        "Not carried over: ask Read(offset:*)",
+        "Not carried over: deny Bash(run_in_background:true)",
+        "Differs: deny Bash(timeout:*)",
+        "Differs: deny Write(/dist/**)",
+        "Differs: deny WebFetch(domain:bad.example.com)",
+    ] {
+        assert!(report.contains(note), "{note}: {report}");
+    }
+    assert_verdicts(
+        &scratch,
+        "default",
+        "ask writeFile docs/a\ndeny readFile ../team/private\nask readFile private",
+    );
+}
+
+#[test]
+fn claudes_sandbox_settings_are_read_as_claude_reads_them() {
+    let scratch = Scratch::new();
+    let sandbox = json!({
+        "network": { "allowedDomains": ["example.com"] },
+        "filesystem": { "allowWrite": ["./out", "//var/cache/a"] },
+        "credentials": {
+            "files": [{ "path": "token", "mode": "mask" }, { "path": "~/.vault", "mode": "deny" }],
+            "envVars": [{ "name": "API_TOKEN", "mode": "deny" }],
+        },
+    });
+    let report = import(&scratch, "home/.claude/settings.json", &json!({ "sandbox": sandbox }));
+    assert!(
+        report.contains("masked file token") && report.contains("credential API_TOKEN"),
+        "{report}"
+    );
+    let sandbox = json!(Config::from_toml(&scratch.read(POLICY)).unwrap().sandbox);
+    assert_eq!(sandbox["network"]["allowedDomains"], json!(["*"]));
+    assert_eq!(sandbox["network"]["trustedDomains"], json!(["example.com"]));
+    assert_eq!(
+        sandbox["filesystem"]["allowWrite"],
+        json!([scratch.path("home/.claude/out"), "/var/cache/a"])
+    );
+    assert_eq!(
+        sandbox["filesystem"]["denyRead"],
+        json!([scratch.path("home/.claude/token"), "~/.vault"])
+    );
+}
+
+#[test]
 fn srt_settings_become_the_ceiling() {
     let scratch = Scratch::new();
     let settings = json!({

@@ -4,11 +4,12 @@ use serde_json::Value;
 
 use super::*;
 
-const HOSTS: [(&str, &str); 4] = [
+const HOSTS: [(&str, &str); 5] = [
     ("claude", "home/.claude/settings.json"),
     ("codex", "home/.codex/hooks.json"),
     ("gemini", "home/.gemini/settings.json"),
     ("cursor", "home/.cursor/hooks.json"),
+    ("copilot", "home/.copilot/hooks/shellvet.json"),
 ];
 
 #[test]

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use shellvet_policy::{RUN_COMMAND, Verdict};
 
 use crate::protocol::{
-    AuditEntry, AuditEvent, AuditRecord, ChangeKind, Outcome, Recorded, Refusal, Status,
+    AuditEntry, AuditEvent, AuditRecord, ChangeKind, HookAnswer, Outcome, Recorded, Refusal, Status,
 };
 
 /// The records of each call, in the order in which the calls began.
@@ -67,6 +67,25 @@ impl Story {
                 entry.outcome =
                     if *verdict == Verdict::Deny { Outcome::Denied } else { Outcome::Decided };
                 self.is_preview = *preview;
+            }
+            AuditEvent::Hook { host, tool, subject, answer, rules, .. } => {
+                let (verdict, words) = match answer {
+                    HookAnswer::Allow => (Some(Verdict::Allow), "allows it"),
+                    HookAnswer::Abstain => (None, "leaves it to the agent's own rules"),
+                    HookAnswer::Ask => (Some(Verdict::Ask), "asks"),
+                    HookAnswer::Deny => (Some(Verdict::Deny), "denies it"),
+                };
+                let entry = &mut self.entry;
+                entry.tool = (tool != RUN_COMMAND).then(|| tool.clone());
+                (entry.subject, entry.verdict, entry.rules) =
+                    (subject.clone(), verdict, rules.clone());
+                let outcome =
+                    if verdict == Some(Verdict::Deny) { Outcome::Denied } else { Outcome::Decided };
+                let is_ruled = matches!(answer, HookAnswer::Ask | HookAnswer::Deny);
+                let rules = String::from_iter(
+                    rules.iter().filter(|_| is_ruled).map(|it| format!(", {it}")),
+                );
+                self.end(outcome, format!("the {host} hook {words}{rules}"));
             }
             AuditEvent::Approval { subject, approved } => {
                 let answer = if *approved { "approved" } else { "rejected" };

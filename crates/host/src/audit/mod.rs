@@ -93,7 +93,7 @@ impl Audit {
         let text = |text: &mut String| *text = self.redactor.text(text, MAX_TEXT_BYTES);
         let command = |text: &mut String| *text = self.redactor.command(text, MAX_COMMAND_BYTES);
         match event {
-            AuditEvent::Decision { tool, subject, .. } => {
+            AuditEvent::Decision { tool, subject, .. } | AuditEvent::Hook { tool, subject, .. } => {
                 text(tool);
                 command(subject);
             }

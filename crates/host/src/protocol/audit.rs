@@ -6,6 +6,16 @@ use shellvet_policy::{Grant, Mode, Verdict};
 
 use super::outcome::{Recorded, Refusal, Status, Violation};
 
+/// `abstain` leaves the call to the agent's own rules and prompts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum HookAnswer {
+    Allow,
+    Abstain,
+    Ask,
+    Deny,
+}
+
 /// One line of the audit log. Secrets are redacted.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct AuditRecord {
@@ -36,6 +46,17 @@ pub enum AuditEvent {
         rules: Vec<String>,
         grant: Grant,
         preview: bool,
+    },
+    /// What an agent's hook answered.
+    Hook {
+        host: String,
+        tool: String,
+        /// The command, or a file tool's paths.
+        subject: String,
+        answer: HookAnswer,
+        rules: Vec<String>,
+        /// The hook has the agent's commands run in the sandbox.
+        sandbox: bool,
     },
     /// A person's answer about a call or a host.
     Approval {

@@ -54,6 +54,6 @@ pub fn aim(place: &str, changes: bool, setting: Setting) -> Option<Fact> {
 }
 
 /// Whether the shell's glob `part` may match `name`. Only a dot matches a leading dot.
-fn matches(part: &str, name: &str) -> bool {
+pub fn matches(part: &str, name: &str) -> bool {
     part == name || ((part.starts_with('.') || !name.starts_with('.')) && could_be(part, name))
 }

@@ -11,8 +11,26 @@ use shellvet_policy::config::{OneOrMany, RuleConfig};
 use shellvet_policy::{RUN_COMMAND, Verdict};
 
 use super::claude_patterns::{command_rule, glob_regex};
-use super::{Imported, List, other_keys, srt, strings};
-use crate::hook::claude_folder;
+use super::{Imported, List, claude_sandbox, other_keys, strings};
+use crate::hook::hosts::claude_folder;
+
+/// The fields of a tool's input that a rule can name, as in `Bash(run_in_background:true)`.
+const PARAMETERS: &[&str] = &[
+    "command",
+    "timeout",
+    "description",
+    "run_in_background",
+    "dangerouslyDisableSandbox",
+    "allowed_domains",
+    "file_path",
+    "offset",
+    "limit",
+    "pages",
+    "content",
+    "old_string",
+    "new_string",
+    "replace_all",
+];
 
 const READ_TOOLS: &[&str] = &["readFile", "listDirectory"];
 const WRITE_TOOLS: &[&str] = &["writeFile", "editFile"];
@@ -31,17 +49,18 @@ pub fn tool_name(tool: &str) -> &str {
 
 pub fn convert(settings: &Value, file: &Path, imported: &mut Imported) -> anyhow::Result<()> {
     let permissions = &settings["permissions"];
-    ensure!(permissions.is_object(), "permissions is not an object");
+    ensure!(permissions.is_object() || permissions.is_null(), "permissions is not an object");
     let folder = file.parent().unwrap_or(file);
     let is_users = claude_folder().as_deref() == Some(folder);
-    let project = match folder.parent() {
-        Some(project) if folder.ends_with(".claude") && !is_users => project.to_owned(),
-        _ => env::current_dir()?,
+    // Paths start from the project of a project's settings, and otherwise from the file's folder.
+    let (project, root) = match folder.parent() {
+        Some(project) if folder.ends_with(".claude") && !is_users => (project.to_owned(), project),
+        _ => (env::current_dir()?, folder),
     };
     let text = |path: &Path| path.to_str().map(str::to_owned).context("a path is not UTF-8");
     let mut converter = Converter {
         project: text(&project)?,
-        root: text(if is_users { folder } else { &project })?,
+        root: text(root)?,
         home: text(&env::home_dir().context("there is no home folder")?)?,
         is_users,
         imported,
@@ -66,22 +85,13 @@ pub fn convert(settings: &Value, file: &Path, imported: &mut Imported) -> anyhow
         };
         imported.skip(format_args!("permissions.{key}"), why);
     }
-    match &settings["sandbox"] {
-        sandbox if sandbox["enabled"] == true => srt::convert(&without_switch(sandbox), imported),
-        _ => Ok(()),
-    }
-}
-
-fn without_switch(sandbox: &Value) -> Value {
-    let mut sandbox = sandbox.clone();
-    sandbox.as_object_mut().map(|fields| fields.remove("enabled"));
-    sandbox
+    claude_sandbox::convert(&settings["sandbox"], &text(root)?, imported)
 }
 
 struct Converter<'a> {
     /// What an allow rule's `./path` is pinned to.
     project: String,
-    /// What `/path` starts from: the project, or the folder of the user's own settings.
+    /// What `/path` starts from: the project, or the folder of any other settings.
     root: String,
     home: String,
     is_users: bool,
@@ -97,6 +107,25 @@ impl Converter<'_> {
         let pattern = pattern.replace("\\(", "(").replace("\\)", ")");
         let is_whole_tool = matches!(&*pattern, "*" | "");
         let rule = RuleConfig::new(behavior);
+        if let Some((name, value)) = pattern.split_once(':')
+            && PARAMETERS.contains(&name.trim())
+        {
+            // `timeout` and `command` are programs too.
+            if !(tool == "Bash" && value == "*" && matches!(name, "timeout" | "command")) {
+                return Err("shellvet has no rules about a tool's parameters");
+            }
+            self.imported.differs(format_args!(
+                "{behavior} {source} is taken to mean the program {name}, and not the parameter."
+            ));
+        }
+        if tool == "Write" && !is_whole_tool {
+            if behavior == Verdict::Allow {
+                return Err(
+                    "Claude Code doesn't apply it either; its rules for paths are Read and Edit",
+                );
+            }
+            self.imported.differs(format_args!("{behavior} {source} holds for every change to that path. Claude Code applies only Edit(...)."));
+        }
         let (tools, rule): (&[&str], _) = match (tool, tool_name(tool)) {
             (_, RUN_COMMAND) if is_whole_tool => (&[RUN_COMMAND], rule),
             (_, RUN_COMMAND) => (&[RUN_COMMAND], command_rule(rule, &pattern)?),
@@ -107,8 +136,13 @@ impl Converter<'_> {
             }
             ("WebFetch", _) if behavior == Verdict::Deny && pattern.starts_with("domain:") => {
                 self.imported.add_entry(List::DENIED_DOMAINS, &pattern["domain:".len()..]);
-                self.imported.differs("a denied WebFetch domain is closed to commands in the sandbox, not to WebFetch.");
+                self.imported.differs(format_args!("deny {source} closes the host to commands in the sandbox, and not to WebFetch. Keep the rule in Claude Code."));
                 return Ok(());
+            }
+            ("WebFetch", _) if !is_whole_tool => {
+                return Err(
+                    "shellvet doesn't see WebFetch's domain; sandbox.network.trustedDomains opens one to commands",
+                );
             }
             _ if !is_whole_tool => return Err("shellvet sees only the name of this tool"),
             _ if tool.starts_with("mcp__")
@@ -127,6 +161,10 @@ impl Converter<'_> {
                 if behavior == Verdict::Allow =>
             {
                 return Err("it would allow every file tool of its kind");
+            }
+            ("Write", _) if behavior == Verdict::Allow => {
+                self.imported.differs("allow Write covers any path that no rule protects, also outside the workspace.");
+                (&WRITE_TOOLS[..1], rule)
             }
             (_, name) => (&[name], rule),
         };
@@ -159,7 +197,6 @@ impl Converter<'_> {
         let relative = pattern.trim_start_matches("./");
         let (list, tools) = match tool {
             "Read" => (List::DENY_READ, READ_TOOLS),
-            "Write" if rule.behavior == Verdict::Allow => (List::DENY_WRITE, &WRITE_TOOLS[..1]),
             _ => (List::DENY_WRITE, WRITE_TOOLS),
         };
         let glob = anchored.map_or(relative, |(_, rest)| rest);

@@ -2,6 +2,7 @@
 
 mod claude;
 mod claude_patterns;
+mod claude_sandbox;
 mod srt;
 
 use std::collections::BTreeMap;
@@ -49,13 +50,13 @@ pub fn read(path: &Path) -> anyhow::Result<Imported> {
         let mut imported = Imported::default();
         if let Some(rules) = value.as_array() {
             plain_rules(rules, &mut imported);
-        } else if has("permissions") {
+        } else if has("permissions") || has("sandbox") {
             claude::convert(&value, &path::absolute(path)?, &mut imported)?;
         } else if has("network") || has("filesystem") {
             srt::convert(&value, &mut imported)?;
         } else {
             bail!(
-                "it is not Claude Code settings with permissions, srt settings or a list of rules"
+                "it is not Claude Code settings with permissions or a sandbox, srt settings or a list of rules"
             );
         }
         Ok(imported)

@@ -1,9 +1,11 @@
-//! The settings of srt, Anthropic's sandbox runtime. Claude Code's `sandbox` has the same shape.
+//! The settings of srt, Anthropic's sandbox runtime.
 
 use serde_json::Value;
 
 use super::{Imported, List, other_keys, strings};
 
+pub const REOPENING: &str = "allowRead doesn't re-open what denyRead hides. Home is hidden by default, \
+    so a denyRead of all of it can go.";
 const NO_EQUIVALENT: &str = "shellvet has no such setting";
 
 pub fn convert(settings: &Value, imported: &mut Imported) -> anyhow::Result<()> {
@@ -60,10 +62,7 @@ fn filesystem(filesystem: &Value, imported: &mut Imported) -> anyhow::Result<()>
     if imported.lists.contains_key(&List::DENY_READ)
         && !strings(filesystem, "allowRead")?.is_empty()
     {
-        imported.differs(
-            "allowRead doesn't re-open what denyRead hides. Home is hidden by default, so a \
-             denyRead of all of it can go.",
-        );
+        imported.differs(REOPENING);
     }
     for key in other_keys(filesystem, &["allowRead", "denyRead", "allowWrite", "denyWrite"]) {
         imported.skip(format_args!("filesystem.{key}"), NO_EQUIVALENT);

@@ -1,0 +1,47 @@
+//! `shellvet approve`: a person's answer about a call that an agent couldn't ask about.
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use anyhow::Context;
+use shellvet_host::audit::Audit;
+use shellvet_host::protocol::AuditEvent;
+use shellvet_host::protocol::exit::REFUSED;
+use shellvet_host::state;
+use shellvet_policy::Call;
+
+use crate::hook::approval::Question;
+use crate::hook::shelf::Shelf;
+use crate::report::visible;
+use crate::sandboxed::prompt;
+use crate::sandboxed::runtime::block_on;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The id that the agent was given
+    id: String,
+    /// Approve it without a question
+    #[arg(long, short)]
+    yes: bool,
+}
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let state = state::root()?;
+    let shelf = Shelf::in_state(&state);
+    let Question { subject, reason, .. } = Question::find(&shelf, &args.id)
+        .with_context(|| format!("no call with the id {:?} is waiting", args.id))?;
+    let describe = |call: &Call| call.command.clone().or_else(|| serde_json::to_string(call).ok());
+    let text = subject.calls.iter().filter_map(describe).collect::<Vec<_>>().join("\n");
+    writeln!(io::stdout(), "{}", visible(&format!("In {}:\n{text}\n\n{reason}", subject.cwd)))?;
+    let approved = args.yes
+        || block_on(async { Ok(prompt::confirm("Let the agent do this once?".to_owned()).await) })?
+            .context("nothing was approved; run it at a terminal, or with --yes")?;
+    Audit::new(&state, "approve", &subject.workspace, &[])
+        .record(0, AuditEvent::Approval { subject: text, approved })?;
+    if !approved {
+        return Ok(ExitCode::from(REFUSED as u8));
+    }
+    subject.approve(&shelf)?;
+    writeln!(io::stdout(), "Approved. Tell the agent to make the same call again.")?;
+    Ok(ExitCode::SUCCESS)
+}
