@@ -111,6 +111,7 @@ async fn try_out(sandbox: &dyn Backend, workspace: &str, access: Access) -> Resu
         named_paths: Vec::new(),
         credentials: None,
         approved_paths: Vec::new(),
+        paths_from_home: Vec::new(),
         uses_git_remote: false,
         host_sockets: false,
         can_ask: false,

@@ -67,6 +67,10 @@ fn a_socket_of_the_host_is_reached_only_if_the_policy_names_it() {
         };
         assert_eq!(scene.run_with(&[], &client("named")).clean(), "b'host'\n");
         assert_eq!(scene.run_with(&[], &client("other")).blocked("network").len(), 1);
+        let absent =
+            "import socket; socket.socket(socket.AF_UNIX).connect('/run/absent-in-test.sock')";
+        let absent = scene.run_with(&[], &scene.python(absent));
+        assert_eq!(absent.blocked("network"), ["/run/absent-in-test.sock"]);
         for flags in [&["--mode", "auto"][..], &["--preview"]] {
             assert_eq!(scene.run_with(flags, &client("named")).blocked("network").len(), 1);
         }

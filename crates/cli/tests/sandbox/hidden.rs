@@ -19,12 +19,12 @@ fn home_and_the_hosts_own_places_are_hidden() {
             )),
             format!("open\n/run:,shellvet,,{}:,docs,work space,", scene.home.display())
         );
-        let ran = scene.all_fail("cat /etc/shadow\ncat leads-out\necho x > leads-out\ntouch ../new\ntouch ~/.ssh/new\ntouch ~/docs/new");
+        let ran = scene.all_fail("cat /etc/shadow\ncat leads-out\necho x > leads-out\ntouch ../new\ntouch ../.ssh/new\ntouch ~/docs/new");
         assert_eq!(ran.blocked("readOnly").len(), 4, "{ran:?}");
         assert_eq!(scene.run_with(&[], "cat ~/notes").blocked("hidden").len(), 1);
 
         scene.policy("[sandbox.filesystem]\nallowRead = ['~']");
-        assert_eq!(scene.run("grep -rsl dummy-secret ~ | xargs basename").stdout(), "notes\n");
+        assert_eq!(scene.run("grep -rsl dummy-secret .. | xargs basename").stdout(), "notes\n");
     });
 }
 

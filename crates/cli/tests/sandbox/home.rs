@@ -12,7 +12,8 @@ fn home_lasts_for_one_workspace_under_a_writing_grant() {
     each_user(|scene| {
         scene.host("echo mine > ~/.toolrc; mkdir ~/other");
         let wrote = scene.run("mkdir -p ~/.m2; echo private > ~/.toolrc");
-        assert!(notices(&wrote).contains("~/.m2 stayed in the sandbox's private home"));
+        assert!(notices(&wrote).contains("~/.m2, ~/.toolrc stayed in the sandbox's private home"));
+        assert_eq!(notices(&scene.run("mkdir -p ~/.cache/a ~/.passing; rmdir ~/.passing")), "null");
         let passing = scene.run_with(&["--mode", "auto"], &scene.opaque("echo lost >> ~/.toolrc"));
         assert!(notices(&passing).contains("it ends with this command"));
         assert_eq!(scene.works("cat ~/.toolrc; ls -d ~/'work space'/ | wc -l"), "private\n1\n");
@@ -21,6 +22,17 @@ fn home_lasts_for_one_workspace_under_a_writing_grant() {
         assert!(other.code() != 0 && !scene.has("../.m2"));
         scene.run_with(&[], "mkdir ~/beside && touch ~/beside/a").clean();
         assert!(scene.has("../beside/a"));
+    });
+}
+
+#[test]
+fn a_call_about_the_users_own_files_gets_their_real_paths() {
+    each_user(|scene| {
+        scene.host("touch a");
+        scene.works("echo private > ~/.toolrc");
+        let found = scene.run_with(&[], "find ~/'work space' -name a").clean();
+        assert_eq!(found, format!("{}/a\n", scene.workspace.display()));
+        assert_eq!(scene.run_with(&[], "cd ~/'work space' && cat ~/.toolrc").clean(), "private\n");
     });
 }
 

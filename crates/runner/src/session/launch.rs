@@ -12,7 +12,7 @@ use shellvet_sandbox::{Access, Credentials, Environment, Launch, spawn_unconfine
 
 use super::admission::Admitted;
 use super::credentials::Given;
-use super::paths::{named_paths, uses_git_remote};
+use super::paths::{named_paths, paths_from_home, uses_git_remote};
 use super::running::Running;
 use super::{Session, sandbox_failure, task};
 use crate::client::Client;
@@ -55,6 +55,7 @@ impl Session {
             can_ask: params.ask_paths,
             host_sockets: access != Access::Preview && !admitted.decision.grant.sockets.is_empty(),
             uses_git_remote: uses_git_remote(&admitted.decision),
+            paths_from_home: paths_from_home(call, &admitted.decision, &site.home),
         };
         let process = match admitted.decision.grant.unsandboxed {
             true => spawn_unconfined(launch).await,

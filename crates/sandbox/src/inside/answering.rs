@@ -84,6 +84,9 @@ impl Answerer {
             .into_iter()
             .for_each(|it| self.link.tell(Report::Violation(it)));
         let files = lock(&self.files).take();
+        for notice in files.iter().flat_map(|files| files.gate.notices.all()) {
+            self.link.tell(Report::Notice(notice));
+        }
         files.map(Files::seal).transpose().map(Option::unwrap_or_default).unwrap_or_else(|error| {
             self.link
                 .tell(Report::Notice(format!("The changes are not yet in the history: {error}.")));

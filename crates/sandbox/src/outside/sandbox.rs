@@ -25,7 +25,7 @@ use crate::interface::{
 use crate::kernel;
 use crate::layer::Layer;
 use crate::plan::new_folders::Granted;
-use crate::plan::{Plan, environment};
+use crate::plan::{Plan, environment, private_home};
 use crate::site::Site;
 use crate::wire::{Question, Sharing, ToKeeper, ToSupervisor, View};
 
@@ -162,8 +162,10 @@ impl Sandbox {
         let mut tasks = JoinSet::new();
         tasks.extend(fds.next().zip(agent).map(|(listener, agent)| ssh::relay(listener, agent)));
 
-        if launch.credentials.is_some() {
-            // No earlier command may have a say in what is done with a secret.
+        // No earlier command may have a say in what is done with a secret.
+        if launch.credentials.is_some()
+            || private_home::means_real_home(&launch.paths_from_home, &workspace.plan.layout)
+        {
             environment.insert("HOME".into(), self.site.home.clone().into());
         }
         environment.append(&mut launch.environment);

@@ -42,6 +42,17 @@ pub fn is_used(terms: &Terms) -> bool {
     !terms.bounds.writable.iter().any(|folder| is_within(&folder.path, &terms.bounds.home))
 }
 
+/// Whether a call with these `paths` in home is about the user's own files. Through a link, `find ~/app`
+/// would find nothing, and `python -m venv ~/app/env` would store a path that the host lacks.
+pub fn means_real_home(paths: &[String], layout: &Layout) -> bool {
+    let is_users = |path: &String| {
+        layout.is_writable(path)
+            || (layout.shows(path) && Path::new(path).exists())
+            || layout.mounts.keys().any(|mount| is_within(path, mount))
+    };
+    !paths.is_empty() && paths.iter().all(is_users)
+}
+
 pub fn point_at(terms: &Terms, environment: &mut Environment) {
     let path = environment.entry("PATH".into()).or_default();
     PROGRAM_FOLDERS.iter().for_each(|folder| path.push(format!(":{CACHE_FOLDER}/{folder}")));

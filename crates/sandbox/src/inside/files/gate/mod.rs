@@ -38,7 +38,7 @@ pub struct Gate {
     pub reports: Vec<Report>,
     /// The paths that the grant names, each with all that is below it.
     approved: Vec<String>,
-    notices: Notices,
+    pub notices: Notices,
     /// The mode, if it is the grant that keeps the workspace read-only.
     read_only_in: Option<Mode>,
 }
@@ -190,7 +190,7 @@ impl Gate {
     /// Call it once a name has been made, or a file there opened for writing.
     pub fn note_written(&mut self, place: &Place) {
         self.git.note_made(&place.path);
-        self.reports.extend(self.notices.about(&place.text).map(Report::Notice));
+        self.notices.note_written(&place.text);
         if self.guard.is_hidden_by_name(&place.text)
             && let Ok(Some(node)) = place.node()
         {

@@ -1,71 +1,86 @@
 //! Tells of changes that succeed, but not as they would outside.
 
-use std::collections::HashSet;
+use std::collections::BTreeSet;
+use std::path::Path;
 
 use shellvet_policy::paths::below;
 
-use crate::plan::private_home::PROGRAM_FOLDERS;
+use crate::plan::private_home::{PRIVATE_HOME, PROGRAM_FOLDERS};
 use crate::wire::{CACHE_FOLDER, Start, View};
 
 /// Tools keep their own books here all the time, and nobody looks for those outside.
 const ROUTINE: &[&str] =
     &[".cache", ".npm", ".config/go", ".config/configstore", ".local/state", ".yarn", ".java"];
+/// Many tools have a folder in these, the innermost first.
+const SHARED: &[&str] = &[".local/share", ".local", ".config"];
 const UNSIGNED: &str = "This commit is not signed, though the user's git settings sign commits: the \
     sandbox has no signing key. The user can sign it with `git commit --amend --no-edit -S`, or set \
     sandbox.allowUnsandboxed and approve the commit outside the sandbox.";
 
+const MAX_NOTED: usize = 64;
+const MAX_SHOWN: usize = 5;
+
+#[derive(Default)]
 pub struct Notices {
     /// The caches keep what this command writes.
     lasts: bool,
     signs_commits: bool,
-    told: HashSet<Topic>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Topic {
-    Program,
-    Home,
-    Commit,
+    has_committed: bool,
+    programs: BTreeSet<String>,
+    /// From home, as far down as tells one tool from another.
+    in_home: BTreeSet<String>,
 }
 
 impl Notices {
     pub fn new(view: &View, start: &Start) -> Self {
         let lasts = start.write && view.layer.is_none() && !start.has_credentials;
-        Self { lasts, signs_commits: view.signs_commits, told: HashSet::new() }
+        Self { lasts, signs_commits: view.signs_commits, ..Self::default() }
     }
 
-    /// What to say now that `path` has been written, once for each topic.
-    pub fn about(&mut self, path: &str) -> Option<String> {
-        let topic = topic(path).filter(|topic| self.told.insert(*topic))?;
+    pub fn note_written(&mut self, path: &str) {
+        let Some((folder, _)) = below(CACHE_FOLDER, path).and_then(|it| it.rsplit_once('/')) else {
+            self.has_committed |= path.ends_with("/COMMIT_EDITMSG");
+            return;
+        };
+        let is_routine = |rest: &&str| ROUTINE.iter().any(|known| below(known, rest).is_some());
+        if PROGRAM_FOLDERS.contains(&folder) && self.programs.len() < MAX_NOTED {
+            self.programs.insert(path.to_owned());
+        } else if let Some(rest) = below(PRIVATE_HOME, path).filter(|rest| !is_routine(rest))
+            && self.in_home.len() < MAX_NOTED
+        {
+            let shared = SHARED.iter().find(|folder| below(folder, rest).is_some());
+            let depth = shared.map_or(0, |folder| folder.split('/').count());
+            let names: Vec<_> = rest.split('/').take(depth + 1).collect();
+            self.in_home.extend((names.len() > depth).then(|| names.join("/")));
+        }
+    }
+
+    /// Call it when the command has ended. What it has removed again is no news.
+    pub fn all(&self) -> Vec<String> {
         let span = match self.lasts {
             true => "later commands in this workspace have it",
             false => "it ends with this command",
         };
-        match topic {
-            Topic::Commit => self.signs_commits.then(|| UNSIGNED.to_owned()),
-            Topic::Program => Some(format!(
+        let programs = self.programs.iter().filter(|path| Path::new(path).is_file());
+        let programs = listed(programs.cloned()).map(|paths| {
+            format!(
                 "The install stayed private to the sandbox: {span}, and the user's machine is \
-                 unchanged. It is last on PATH, in {}.",
-                path.rsplit_once('/')?.0
-            )),
-            Topic::Home => Some(format!(
-                "The change to ~/{} stayed in the sandbox's private home: {span}, and the user's \
-                 own home is unchanged.",
-                below(CACHE_FOLDER, path)?.split('/').nth(1)?
-            )),
-        }
+                 unchanged. It comes last on PATH: {paths}."
+            )
+        });
+        let in_home =
+            self.in_home.iter().filter(|name| Path::new(PRIVATE_HOME).join(name).exists());
+        let in_home = listed(in_home.map(|name| format!("~/{name}"))).map(|paths| {
+            format!(
+                "The change to {paths} stayed in the sandbox's private home: {span}, and the \
+                 user's own home is unchanged."
+            )
+        });
+        let unsigned = (self.signs_commits && self.has_committed).then(|| UNSIGNED.to_owned());
+        programs.or(in_home).into_iter().chain(unsigned).collect()
     }
 }
 
-fn topic(path: &str) -> Option<Topic> {
-    let Some(cached) = below(CACHE_FOLDER, path) else {
-        return path.ends_with("/COMMIT_EDITMSG").then_some(Topic::Commit);
-    };
-    let (folder, name) = cached.rsplit_once('/')?;
-    if PROGRAM_FOLDERS.contains(&folder) && !matches!(name, "store" | "global" | ".tools" | "bin") {
-        return Some(Topic::Program);
-    }
-    let in_home = below("home", cached)?;
-    let is_routine = |known: &&str| below(known, in_home).or(below(in_home, known)).is_some();
-    (!ROUTINE.iter().any(is_routine)).then_some(Topic::Home)
+fn listed(paths: impl Iterator<Item = String>) -> Option<String> {
+    Some(paths.take(MAX_SHOWN).collect::<Vec<_>>().join(", ")).filter(|text| !text.is_empty())
 }
