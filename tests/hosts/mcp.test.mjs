@@ -188,3 +188,13 @@ test("a person is asked about a host while the command waits", async (t) => {
   assert.equal((await run("bash get.sh")).stdout, "reached");
   assert.deepEqual(questions, [`Let the running command connect to ${host}?`]);
 });
+
+test("a person is asked about a protected path, ahead or while the command waits", async (t) => {
+  const { call, run, questions, files } = await connect(t, "legacy", { answers: [YES, YES] });
+  await call("writeFile", { path: "make.sh", content: 'echo key > "$1.pem"' });
+  await run("bash make.sh a");
+  await call("runCommand", { command: "bash make.sh b", paths: ["b.pem"] });
+  assert.match(questions[0], /^The running command wants to change a\.pem: /);
+  assert.match(questions[1], /Approving lets it change b\.pem\./);
+  assert.deepEqual(files(), [".env", "a.pem", "b.pem", "make.sh"]);
+});

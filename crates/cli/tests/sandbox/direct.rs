@@ -20,13 +20,17 @@ def serve():
 threading.Thread(target=serve, daemon=True).start()
 subprocess.run(['shellvet', 'run', '-y', {command:?}], stderr=1)"#
     ));
-    scene.host(&format!("unshare -Urn {script}"))
+    let listed = "echo 10.0.0.7 first.example.com db.example.com > ~/hosts";
+    scene
+        .host(&format!("{listed}; unshare -Urnm sh -c 'mount --bind ~/hosts /etc/hosts; {script}'"))
 }
 
 #[test]
 fn any_program_reaches_a_granted_host_by_name() {
     each_user(|scene| {
-        scene.policy("[sandbox.network]\ntrustedDomains = ['db.example.com']");
+        let network =
+            "allowedDomains = ['*', 'db.example.com']\ntrustedDomains = ['db.example.com']";
+        scene.policy(&format!("[sandbox.network]\n{network}"));
         let client = scene.python(
             r#"import socket
 for host in 'db.example.com', 'other.example.com', '192.0.2.1', 'none.invalid':

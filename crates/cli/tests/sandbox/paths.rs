@@ -111,6 +111,16 @@ fn ask_write_opens_a_folder_for_one_call() {
 }
 
 #[test]
+fn approving_a_folder_does_not_open_the_hooks_of_a_repository_in_it() {
+    each_user(|scene| {
+        scene.host("git init -q ../main; cd ../main; git commit -q --allow-empty -m a; git worktree add -qb w '../work space'");
+        scene.policy("sandbox.filesystem.askWrite = ['~/main']");
+        let hook = scene.opaque("touch ../main/.git/hooks/pre-push");
+        assert_eq!(scene.run_with(&["--path", "../main"], &hook).blocked("protected").len(), 1);
+    });
+}
+
+#[test]
 fn a_template_and_a_virtual_environment_need_no_approval() {
     each_user(|scene| {
         scene.works("mkdir -p app/.vscode; echo {} > app/.vscode/extensions.json");

@@ -5,7 +5,7 @@ use super::places::{Places, Setting};
 use crate::call::Owner;
 use crate::fact::Fact;
 use crate::flow::Act;
-use crate::lists::paths::FILL_FOLDERS;
+use crate::lists::paths::{FILL_FOLDERS, HOOK_MANAGERS};
 use crate::paths::{below, folder_beside};
 use crate::text::{self, Span, base_name};
 
@@ -59,6 +59,13 @@ pub fn folder_for<'p>(act: &Act, place: &'p str, setting: Setting) -> Option<&'p
         || reading.is_recursive
         || names.any(|name| FILL_FOLDERS.has(name));
     is_folder.then_some(folder)
+}
+
+/// Whether `act` is sure to change git's hooks, though it doesn't name them.
+pub fn changes_hooks(act: &Act) -> bool {
+    let [program, subcommand, ..] = act.argv else { return false };
+    HOOK_MANAGERS.has(base_name(&program.text))
+        && matches!(&*subcommand.text, "install" | "uninstall")
 }
 
 /// The folder that needs approval, if `act` goes into one.

@@ -61,7 +61,7 @@ pub fn decide(
         judge.act(&file_tools::act(call, config, places, whole));
     }
     if !call.paths.is_empty() && budget.spend(0, call.size() * 48) {
-        judge.act(&file_tools::requested_paths(call, places, whole));
+        judge.act(&file_tools::requested_paths(&call.paths, places, whole));
     }
     let unreadable = unreadable(budget, whole);
     // No allow rule covers what the call as a whole asks for.

@@ -28,10 +28,10 @@ pub fn act(call: &Call, config: &Config, places: &Places, span: Span) -> Act<'st
 }
 
 /// A command's `paths`, each of which may be a file or a whole folder.
-pub fn requested_paths(call: &Call, places: &Places, span: Span) -> Act<'static> {
+pub fn requested_paths(paths: &[String], places: &Places, span: Span) -> Act<'static> {
     let reading = Reading { is_recursive: true, ..Reading::of(Effects::WRITE) };
     let mut act = Act::new(span, reading);
-    act.paths.extend(call.paths.iter().flat_map(|it| place(it, Access::Write, places, span)));
+    act.paths.extend(paths.iter().flat_map(|it| place(it, Access::Write, places, span)));
     act
 }
 

@@ -9,6 +9,7 @@ use super::record::{MAX_FINDINGS, Record, ceiling_finding};
 use super::rule::{Marked, Rule};
 use super::rule_set::RuleSet;
 use super::suggest::suggest;
+use super::{askable, file_tools};
 use crate::budget::Budget;
 use crate::config::Override;
 use crate::effects::{Effect, Effects};
@@ -82,6 +83,11 @@ impl<'j> Judge<'j> {
         }
         self.ask_for_folders(&examined);
         self.judge_effects(&examined);
+        if self.setting.sandboxed && askable::changes_hooks(act) {
+            let places = self.setting.places;
+            let hooks = [format!("{}/.git/hooks", places.workspace)];
+            self.act(&file_tools::requested_paths(&hooks, places, act.span));
+        }
     }
 
     /// Has a built-in `rule` ask rather than deny, in any mode, if all that it is about can be approved.

@@ -12,7 +12,7 @@ use shellvet_policy::hosts::Scope;
 use shellvet_policy::paths::{PathPattern, PathRules, expand_home, normalize};
 
 use super::layout::{Layout, NEVER_WHOLE};
-use super::{devices, environment, new_folders, private_home, toolchains};
+use super::{devices, environment, lookups, new_folders, private_home, toolchains};
 use crate::git::folders::{Repository, top_of};
 use crate::git::objects::Git;
 use crate::guard::{Bounds, WritableFolder};
@@ -118,7 +118,7 @@ impl Plan {
         let named = config.devices.iter().flat_map(|it| matches(&PathPattern::new(it, "/", home)));
         let devices = devices::among(named.collect()).into_iter();
         let devices = devices.map(|path| (path.into(), Mount::Device));
-        let own = own.into_iter().chain(links).chain(devices).chain(resolver_settings(&layout));
+        let own = own.into_iter().chain(links).chain(devices).chain(lookups::files(&layout));
         let own = own.collect();
         let domains = config.network.allowed_domains.iter();
         let terms = Terms {
@@ -276,13 +276,6 @@ fn find_repository(site: &Site, git: Option<&str>) -> Option<Repository> {
         (top != home && !git.ignores(workspace.strip_prefix(top).ok()?)).then_some(())?;
     }
     Repository::at(top)
-}
-
-/// Leads lookups to the session's own name server. With no such file, they go there anyway.
-fn resolver_settings(layout: &Layout) -> Option<(std::ffi::OsString, Mount)> {
-    let end = trace("/etc/resolv.conf".as_ref()).end;
-    (layout.shows(end.to_str()?) && !layout.is_writable(&end) && end.is_file())
-        .then(|| (end.into(), Mount::File("nameserver 127.0.0.1\n".to_owned())))
 }
 
 /// Service accounts have homes such as /usr/sbin, which hold nothing of theirs.

@@ -4,6 +4,7 @@ mod devices;
 mod discover;
 pub mod environment;
 mod layout;
+mod lookups;
 pub mod new_folders;
 pub mod private_home;
 mod toolchains;

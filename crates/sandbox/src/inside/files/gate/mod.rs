@@ -169,8 +169,11 @@ impl Gate {
 
     /// Approving a folder outside the workspace opens none of the protected names in it.
     fn is_granted(&self, path: &Path) -> bool {
-        let is_protected_path = |it: &&String| self.guard.askable_folder(it) != Some(it);
-        self.approved.iter().filter(is_protected_path).any(|it| path.starts_with(it))
+        let is_guarded = |named: &str| {
+            self.guard.protection(named).is_some()
+                || self.guard.relative(named).is_some_and(|it| names::guarded_inside(&it).is_some())
+        };
+        self.approved.iter().any(|named| path.starts_with(named) && is_guarded(named))
     }
 
     /// `rm -r` may reach a nested repository's `.git` first, so its files are judged before it goes.
