@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use shellvet_host::setup::{PolicySource, Setup, SetupError};
 use shellvet_policy::Mode;
 
-#[derive(clap::Args)]
+#[derive(clap::Args, serde::Serialize, serde::Deserialize)]
 pub struct PolicyOptions {
     /// default, plan, auto, workspace or yolo [default: the policy's mode]
     #[arg(long)]
@@ -21,6 +21,27 @@ pub struct PolicyOptions {
 impl PolicyOptions {
     pub fn source(&self) -> PolicySource {
         self.policy.clone().map_or(PolicySource::Discover, PolicySource::File)
+    }
+
+    /// Makes them mean the same in a process with another folder and environment. Returns the
+    /// workspace without its symlinks.
+    #[cfg(target_os = "linux")]
+    pub fn anchor(&mut self) -> anyhow::Result<String> {
+        use shellvet_host::paths::real_path;
+        let real = real_path(&self.workspace).ok_or_else(|| {
+            anyhow::anyhow!("can't use the workspace {}", self.workspace.display())
+        })?;
+        let typed = path_in("PWD").map(|folder| folder.join(&self.workspace));
+        self.workspace = typed
+            .filter(|it| it.is_absolute() && real_path(it).as_ref() == Some(&real))
+            .unwrap_or(real.clone().into());
+        self.policy = self
+            .policy
+            .take()
+            .or_else(|| path_in("SHELLVET_POLICY"))
+            .map(std::path::absolute)
+            .transpose()?;
+        Ok(real)
     }
 
     pub fn load(&self) -> Result<Setup, SetupError> {

@@ -44,6 +44,15 @@ pub enum Error {
     Io(#[from] io::Error),
 }
 
+/// Which of the checkpoints from the chosen one on an undo takes back.
+#[derive(Clone, Debug)]
+pub enum Reach {
+    All,
+    OnlyFirst,
+    /// Those that this session made. The chosen one must be among them.
+    Session(String),
+}
+
 /// What an undo or a redo is about to do.
 pub struct Plan {
     /// Oldest first.
@@ -170,14 +179,29 @@ impl History {
         Ok((since[0].clone(), describe(&differences, |path| self.store.shown(path), content)))
     }
 
-    /// Takes back `id` and all after it, or the latest, if `permit` agrees to the plan.
+    /// Takes back `id` or the latest, and those after it within `reach`, if `permit` agrees.
     pub fn undo<E: From<Error>>(
         &self,
         id: Option<&str>,
+        reach: &Reach,
         force: bool,
         permit: impl FnOnce(&Plan) -> Result<(), E>,
     ) -> Result<Plan, E> {
-        self.flip(|rows| done_since(rows, id, "undo"), force, permit)
+        let choose = |rows: &[Row]| match reach {
+            Reach::All => done_since(rows, id, "undo"),
+            Reach::OnlyFirst => Ok(done_since(rows, id, "undo")?.into_iter().take(1).collect()),
+            Reach::Session(name) => {
+                let (own, others): (Vec<_>, Vec<_>) =
+                    rows.iter().cloned().partition(|row| row.origin.session == *name);
+                match others.iter().find(|row| id == Some(&row.id)) {
+                    Some(row) => {
+                        Err(Error::NotFound(format!("checkpoint {} is another session's", row.id)))
+                    }
+                    None => done_since(&own, id, "undo"),
+                }
+            }
+        };
+        self.flip(choose, force, permit)
     }
 
     /// Takes back the latest undo, if `permit` agrees to the plan.
@@ -300,11 +324,18 @@ impl History {
             let is_later = |path: &Path, time| {
                 path.ancestors().any(|it| first_steps.get(it).is_some_and(|first| *first < time))
             };
-            let path = log.records.iter().find_map(|it| it.paths().find(|path| is_later(path, it.time)))?;
+            let path = log
+                .records
+                .iter()
+                .find_map(|it| it.paths().find(|path| is_later(path, it.time)))?;
             let (path, command) = (self.store.shown(path), &log.header.origin.command);
             Some(match id {
-                Some(id) => format!("checkpoint {id} ran at the same time and changed {path} too. Undo {id} to take back both"),
-                None => format!("`{command}` is still running and has changed {path} too. Stop it first"),
+                Some(id) => format!(
+                    "checkpoint {id} has changed {path} since. Undo {id} first, or both together"
+                ),
+                None => format!(
+                    "`{command}` is still running and has changed {path} too. Stop it first"
+                ),
             })
         })
     }

@@ -30,7 +30,7 @@ pub use self::describe::{Side, describe, list};
 pub use self::disk::{Disk, Name, same_content};
 pub use self::editor::Editor;
 pub use self::foreign::Earlier;
-pub use self::history::{Error, History, Plan};
+pub use self::history::{Error, History, Plan, Reach};
 pub use self::index::Row;
 pub use self::keeping::LongCopy;
 pub use self::locks::{Held, Locks};

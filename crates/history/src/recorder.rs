@@ -206,9 +206,14 @@ impl Recorder {
             |log: &Writer| self.store.disk.node(&self.store.path(OPEN).join(&log.name)) == Ok(None);
         let is_deleted = self.log.as_ref().is_some_and(is_gone);
         if is_deleted {
-            *self = Self::with_header(self.store.clone(), self.header.clone());
+            self.restart();
         }
         is_deleted
+    }
+
+    /// Forgets its log and what that has, so that the next step begins another.
+    pub fn restart(&mut self) {
+        *self = Self::with_header(self.store.clone(), self.header.clone());
     }
 
     pub(crate) fn append<'p>(

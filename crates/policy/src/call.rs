@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::modes::Mode;
+use crate::surroundings::{JobState, ShellState};
 
 /// The name of the shell tool.
 pub const RUN_COMMAND: &str = "runCommand";
@@ -23,6 +24,8 @@ pub enum Tool {
     WriteFile,
     EditFile,
     ListDirectory,
+    JobInput,
+    Undo,
     Other(String),
 }
 
@@ -35,6 +38,8 @@ impl Tool {
             Self::WriteFile => "writeFile",
             Self::EditFile => "editFile",
             Self::ListDirectory => "listDirectory",
+            Self::JobInput => "jobInput",
+            Self::Undo => "undo",
             Self::Other(name) => name,
         }
     }
@@ -48,6 +53,8 @@ impl<Name: AsRef<str>> From<Name> for Tool {
             Self::WriteFile,
             Self::EditFile,
             Self::ListDirectory,
+            Self::JobInput,
+            Self::Undo,
         ];
         let found = own.into_iter().find(|tool| tool.name() == name.as_ref());
         found.unwrap_or_else(|| Self::Other(name.as_ref().to_owned()))
@@ -70,7 +77,8 @@ impl fmt::Display for Tool {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Call {
-    /// `runCommand`, `readFile`, `writeFile`, `editFile`, `listDirectory`, or one of the host's own.
+    /// `runCommand`, `readFile`, `writeFile`, `editFile`, `listDirectory`, `jobInput`, `undo`, or
+    /// one of the host's own.
     pub tool: Tool,
     /// The bash command of `runCommand`.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -87,6 +95,12 @@ pub struct Call {
     /// Start the command as a background job.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub run_in_background: bool,
+    /// Give the command a terminal. Its output is then the text on the screen.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub tty: bool,
+    /// Keep its input open for `jobInput`. A background job with a terminal always does.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub open_input: bool,
     /// Hosts that a script or build needs to reach.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub hosts: Vec<String>,
@@ -114,6 +128,18 @@ pub struct Call {
     /// `editFile`: replace every match, rather than require exactly one.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub replace_all: bool,
+    /// `jobInput`: the id of the job.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub job: Option<String>,
+    /// `jobInput`: what to type. End a line with \n. Ctrl-C is \u0003, Escape \u001b, Up \u001b[A.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub input: Option<String>,
+    /// `jobInput`: end the input after that, as Ctrl-D does.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub end_input: bool,
+    /// `undo`: the checkpoint of the earliest call to take back. By default, the latest.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub checkpoint: Option<String>,
 }
 
 impl Call {
@@ -127,10 +153,21 @@ impl Call {
         Self { tool: tool.into(), path: Some(path.into()), ..Self::default() }
     }
 
+    /// The text that the spans of its decision point into.
+    pub fn text(&self) -> &str {
+        [&self.command, &self.input, &self.path]
+            .into_iter()
+            .flatten()
+            .next()
+            .map_or("", String::as_str)
+    }
+
     /// The bytes of text that the call carries.
     pub(crate) fn size(&self) -> usize {
         let Self { command, path, description, content, search, replace, hosts, .. } = self;
-        let texts = [command, path, description, content, search, replace].into_iter().flatten();
+        let texts = [command, path, description, content, search, replace, &self.input]
+            .into_iter()
+            .flatten();
         texts.chain(hosts).chain(&self.paths).map(String::len).sum()
     }
 
@@ -142,6 +179,12 @@ impl Call {
             ("paths", !self.paths.is_empty(), Tool::RunCommand),
             ("runInBackground", self.run_in_background, Tool::RunCommand),
             ("dangerouslyDisableSandbox", self.dangerously_disable_sandbox, Tool::RunCommand),
+            ("tty", self.tty, Tool::RunCommand),
+            ("openInput", self.open_input, Tool::RunCommand),
+            ("job", self.job.is_some(), Tool::JobInput),
+            ("input", self.input.is_some(), Tool::JobInput),
+            ("endInput", self.end_input, Tool::JobInput),
+            ("checkpoint", self.checkpoint.is_some(), Tool::Undo),
             ("offset", self.offset.is_some(), Tool::ReadFile),
             ("length", self.length.is_some(), Tool::ReadFile),
             ("content", self.content.is_some(), Tool::WriteFile),
@@ -162,7 +205,9 @@ impl Call {
                 "call.path is a field of the file tools, not of runCommand".into()
             }
             (.., Some(path)) if path.contains('\0') => "call.path holds a NUL character".into(),
-            (_, Tool::RunCommand | Tool::Other(_), _) => return Ok(()),
+            (_, Tool::RunCommand | Tool::JobInput | Tool::Undo | Tool::Other(_), _) => {
+                return Ok(());
+            }
             (_, tool, None | Some("")) => format!("call.path is missing for {tool}"),
             _ => return Ok(()),
         }))
@@ -195,6 +240,12 @@ pub struct Context {
     pub owners: BTreeMap<String, Owner>,
     /// The shellvet runner will execute the call.
     pub sandboxed: bool,
+    /// What the named shell that runs the call has kept from earlier ones.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shell: Option<Box<ShellState>>,
+    /// The job that a `jobInput` call is for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub job: Option<Box<JobState>>,
 }
 
 /// A call or context that can't be decided.

@@ -23,6 +23,7 @@ mod programs;
 mod rules;
 pub mod secret_words;
 mod shell;
+mod surroundings;
 mod text;
 
 pub use call::{Call, CallError, Context, Owner, RUN_COMMAND, Tool};
@@ -33,4 +34,5 @@ pub use modes::{Mode, Verdict};
 pub use policy::Policy;
 pub use programs::built_in_programs;
 pub use rules::{Glob, NamedPath, Part, Usage, built_in_rules};
+pub use surroundings::{JobState, Reader, ShellState, ShellVariable};
 pub use text::Span;

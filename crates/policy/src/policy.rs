@@ -58,7 +58,10 @@ fn check_names(config: &Config) -> Result<(), ConfigError> {
         let problem = "there is no built-in rule with this id; `shellvet rules` lists them";
         return Err(ConfigError::new(format!("overrides.{id:?}"), problem));
     }
-    let own = config.tools.keys().find(|name| !matches!(Tool::from(name), Tool::Other(_)));
+    // A host may have had tools of its own under the names that the runner's jobs and history use.
+    let is_free =
+        |name: &String| matches!(Tool::from(name), Tool::Other(_) | Tool::JobInput | Tool::Undo);
+    let own = config.tools.keys().find(|name| !is_free(name));
     own.map_or(Ok(()), |it| {
         Err(ConfigError::new(format!("tools.{it}"), "a built-in tool keeps its class"))
     })

@@ -1,8 +1,10 @@
 //! How a caller follows and controls one call.
 
+use std::os::fd::OwnedFd;
 use std::sync::Arc;
 
-use tokio::sync::{mpsc, watch};
+use shellvet_sandbox::TerminalUse;
+use tokio::sync::{mpsc, oneshot, watch};
 
 use shellvet_host::protocol::Event;
 
@@ -29,8 +31,23 @@ impl Cancel {
 pub struct Client {
     events: Option<mpsc::Sender<Event>>,
     pub(crate) cancel: Cancel,
-    pub(crate) passes_input: bool,
-    pub(crate) passes_output: bool,
+    pub(crate) input: Option<Arc<OwnedFd>>,
+    pub(crate) outputs: Option<Arc<[OwnedFd; 2]>>,
+    pub(crate) terminal: Option<Keyboard>,
+}
+
+/// A caller that sits at a terminal, and types into the command's itself.
+#[derive(Clone)]
+pub(crate) struct Keyboard {
+    pub wanted: TerminalUse,
+    pub events: mpsc::UnboundedSender<TerminalEvent>,
+}
+
+pub enum TerminalEvent {
+    /// What is written here is typed at the command's terminal. It doesn't block.
+    Opened(OwnedFd),
+    /// The command goes on once this is dropped.
+    Suspended(oneshot::Sender<()>),
 }
 
 impl Client {
@@ -39,16 +56,30 @@ impl Client {
         Self { events: Some(events), cancel, ..Self::default() }
     }
 
-    /// The command reads this process's standard input.
+    /// The command reads `input` as its standard input.
     #[must_use]
-    pub fn passing_input(self) -> Self {
-        Self { passes_input: true, ..self }
+    pub fn passing_input(self, input: OwnedFd) -> Self {
+        Self { input: Some(Arc::new(input)), ..self }
     }
 
-    /// The command's output goes, byte for byte, to this process's own and not into the result.
+    /// The command's output and errors go, byte for byte, to `outputs` and not into the result.
     #[must_use]
-    pub fn passing_output(self) -> Self {
-        Self { passes_output: true, ..self }
+    pub fn passing_output(self, outputs: [OwnedFd; 2]) -> Self {
+        Self { outputs: Some(Arc::new(outputs)), ..self }
+    }
+
+    /// The command gets a terminal, whose output takes the place of standard output.
+    #[must_use]
+    pub fn at_terminal(
+        self,
+        wanted: TerminalUse,
+        events: mpsc::UnboundedSender<TerminalEvent>,
+    ) -> Self {
+        Self { terminal: Some(Keyboard { wanted, events }), ..self }
+    }
+
+    pub(crate) fn tell_terminal(&self, event: TerminalEvent) {
+        self.terminal.as_ref().map(|terminal| terminal.events.send(event));
     }
 
     /// Whether anyone got it.

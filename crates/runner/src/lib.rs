@@ -3,11 +3,13 @@
 //! It knows that sandbox only as a [`shellvet_sandbox::Backend`].
 
 mod client;
+mod input;
 mod output;
 mod preview;
 mod registries;
 mod session;
+mod shell;
 
-pub use self::client::{Cancel, Client};
+pub use self::client::{Cancel, Client, TerminalEvent};
 pub use self::registries::examine_registries;
-pub use self::session::{Requester, Session};
+pub use self::session::{Place, Requester, Session};

@@ -115,6 +115,9 @@ async fn try_out(sandbox: &dyn Backend, workspace: &str, access: Access) -> Resu
         uses_git_remote: false,
         host_sockets: false,
         can_ask: false,
+        terminal: None,
+        side_file: None,
+        keeps_leftovers: false,
     };
     let mut process = sandbox.spawn(launch).await.map_err(|error| error.to_string())?;
     loop {

@@ -15,7 +15,7 @@ use tokio::sync::{mpsc, oneshot};
 
 use crate::guard::Guard;
 use crate::layer::Layer;
-use crate::wire::{Cause, Task};
+use crate::wire::{Cause, Task, TerminalUse};
 
 pub type Environment = BTreeMap<OsString, OsString>;
 pub type Pending<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
@@ -79,6 +79,11 @@ pub struct Launch {
     pub credentials: Option<Credentials>,
     /// Somebody answers [`Event::PathQuestion`].
     pub can_ask: bool,
+    pub terminal: Option<TerminalUse>,
+    /// The command gets it as descriptor [`crate::SIDE_FILE`].
+    pub side_file: Option<OwnedFd>,
+    /// What the command leaves running goes on, after [`Event::Detached`].
+    pub keeps_leftovers: bool,
 }
 
 /// What a command can change.
@@ -108,6 +113,8 @@ pub struct Credentials {
 pub struct Process {
     /// The last is [`Event::Ended`].
     pub events: mpsc::UnboundedReceiver<Event>,
+    /// All that the command started with.
+    pub environment: Environment,
     pub scratchpad: Option<Scratchpad>,
     /// For a preview: what takes its changes, and what was protected while it made them.
     pub layer: Option<Layer>,
@@ -137,6 +144,12 @@ pub enum Event {
         reason: String,
         answer: oneshot::Sender<bool>,
     },
+    /// The runner's end of the command's terminal. It comes first.
+    Terminal(OwnedFd),
+    /// The command was suspended at its terminal. It goes on once this is dropped.
+    Suspended(oneshot::Sender<()>),
+    /// The command has exited, and what it left running goes on.
+    Detached(Ending),
     /// No process of the command is left.
     Ended(Result<Ending, Error>),
 }

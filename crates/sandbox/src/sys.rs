@@ -71,6 +71,12 @@ pub fn close_others(kept: Option<BorrowedFd>) -> Result<()> {
     close(kept + 1, u32::MAX).map(drop)
 }
 
+/// Leaves `fd` open under `number` for the program that this process is about to become.
+pub fn inherit_as(fd: BorrowedFd, number: RawFd) -> Result<()> {
+    // SAFETY: nothing in this process owns so high a descriptor.
+    checked(unsafe { libc::dup2(fd.as_raw_fd(), number) }).map(drop)
+}
+
 /// Gives this thread a copy of the mounts for itself.
 pub fn unshare_mounts() -> Result<()> {
     // SAFETY: the descriptors stay shared.

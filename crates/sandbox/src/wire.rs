@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use shellvet_history::{FileId, Origin};
 use shellvet_host::files::Stamp;
-use shellvet_host::protocol::{Encoding, Recorded, Violation};
+use shellvet_host::protocol::{Encoding, Recorded, TerminalSize, Violation};
 use shellvet_policy::Mode;
 use shellvet_policy::config::ResourceLimits;
 
@@ -16,6 +16,10 @@ use crate::guard::{Bounds, Pins, Provenance};
 pub const RUN_FOLDER: &str = "/run/shellvet";
 /// The workspace's private package caches.
 pub const CACHE_FOLDER: &str = "/var/cache/shellvet";
+/// It is first on `PATH`, and holds small scripts that stand before real programs.
+pub const WRAPPER_FOLDER: &str = "/run/shellvet-bin";
+/// The descriptor under which a command gets its side file.
+pub const SIDE_FILE: i32 = 250;
 /// Nothing listens here: a command's own supervisor answers its connections to this port.
 pub const PROXY_PORT: u16 = 31280;
 /// The name in [`RUN_FOLDER`] of the socket that leads to the SSH agent.
@@ -59,12 +63,13 @@ pub enum Mount {
     Blank,
     Folder,
     Link(OsString),
+    Script(String),
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(PartialEq, Eq, Serialize, Deserialize)]
 pub enum ToKeeper {
     /// Comes with the channel of a new supervisor.
-    Spawn(Sharing),
+    Spawn { sharing: Sharing, has_terminal: bool },
     /// Comes with a channel on which to send an IPv4 and an IPv6 socket of the session's network.
     Sockets,
     /// Comes with a channel on which to send the scratchpad.
@@ -130,9 +135,11 @@ pub enum Cover {
 #[derive(Serialize, Deserialize)]
 pub enum ToSupervisor {
     View(View),
-    /// Comes with the three standard streams, and with the host's root if the grant writes.
-    Start(Start),
+    /// Comes with the three standard streams, any side file, and the host's root if the grant writes.
+    Start(Box<Start>),
     Stop,
+    /// After [`Report::Suspended`].
+    Resume,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -146,6 +153,24 @@ pub struct Start {
     pub has_credentials: bool,
     pub host_sockets: bool,
     pub can_ask: bool,
+    pub terminal: Option<TerminalUse>,
+    pub has_side_file: bool,
+    pub keeps_leftovers: bool,
+}
+
+/// A terminal for a command.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct TerminalUse {
+    pub size: TerminalSize,
+    /// Which of standard input, output and error it takes the place of.
+    pub streams: [bool; 3],
+}
+
+impl TerminalUse {
+    pub fn winsize(self) -> rustix::termios::Winsize {
+        let TerminalSize { columns: ws_col, rows: ws_row } = self.size;
+        rustix::termios::Winsize { ws_row, ws_col, ws_xpixel: 0, ws_ypixel: 0 }
+    }
 }
 
 /// What the command's own process is told.
@@ -204,6 +229,12 @@ pub enum Report {
     MadeSecret(FileId),
     /// Comes with a channel for the [`Answer`].
     Question(Question),
+    /// Comes with the runner's end of the command's terminal.
+    Terminal,
+    /// The command has been suspended, as by Ctrl-Z.
+    Suspended,
+    /// The command has exited with this status, and the processes that it left run on.
+    Detached(i32, #[serde(with = "as_json")] Recorded),
     /// No process of the command is left.
     Ended(Cause, #[serde(with = "as_json")] Recorded),
 }

@@ -37,8 +37,7 @@ impl Policy {
         let call: Call = parse("call", call)?;
         let context = parse("context", context)?;
         let mut decision = self.0.check(&call, &context).map_err(|error| error.to_string())?;
-        let text = call.command.or(call.path).unwrap_or_default();
-        utf16::convert_spans(&mut decision, &text);
+        utf16::convert_spans(&mut decision, call.text());
         decision.serialize(&Serializer::json_compatible()).map_err(|error| error.to_string())
     }
 }

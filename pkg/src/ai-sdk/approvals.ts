@@ -21,6 +21,8 @@ const MAX_WAITING = 1000;
 export interface Waiting {
   toolCallId: string;
   call: Call;
+  /** The shell that it runs in. */
+  shell: string | undefined;
   checked: Promise<Checked>;
   /** What the person was shown. Approving applies it, rather than running the call again. */
   previewed?: RunResult;
@@ -50,11 +52,16 @@ function waitingIn(box: Sandbox): Map<string, Waiting> {
 }
 
 /** Records a call that the model has just made. */
-export function propose(box: Sandbox, toolCallId: string, call: Call): Promise<Checked> {
+export function propose(
+  box: Sandbox,
+  toolCallId: string,
+  call: Call,
+  shell: string | undefined,
+): Promise<Checked> {
   const waiting = waitingIn(box);
-  const checked = box.check(call);
+  const checked = box.check(call, { shell });
   waiting.delete(toolCallId);
-  waiting.set(toolCallId, { toolCallId, call, checked });
+  waiting.set(toolCallId, { toolCallId, call, shell, checked });
   for (const oldest of waiting.keys()) {
     if (waiting.size <= MAX_WAITING) break;
     waiting.delete(oldest);
@@ -123,7 +130,7 @@ export async function recheckToolCall(
   toolCallId: string,
 ): Promise<PublicCheck | undefined> {
   const found = waitingIn(box).get(toolCallId);
-  return found && withoutToken(await (found.checked = box.check(found.call)));
+  return found && withoutToken(await (found.checked = box.check(found.call, { shell: found.shell })));
 }
 
 /**
@@ -136,7 +143,7 @@ export async function previewToolCall(
 ): Promise<RunResult | undefined> {
   const found = waitingIn(box).get(toolCallId);
   if (!found || found.previewed) return found?.previewed;
-  const result = await box.preview(found.call);
+  const result = await box.preview(found.call, { shell: found.shell });
   if (result.status === "exited" && !found.previewed && waitingIn(box).get(toolCallId) === found) {
     return (found.previewed = result);
   }

@@ -5,6 +5,7 @@ import { PassThrough, Readable } from "node:stream";
 import { StringDecoder } from "node:string_decoder";
 
 import type { RunOptions, Sandbox } from "../node/index.js";
+import { ProcessInput } from "./process-input.js";
 import { sessionFiles } from "./session-files.js";
 
 /** The output that a process may have unread, before it is paused. */
@@ -36,26 +37,35 @@ interface Finished {
 export interface SandboxSession extends ReturnType<typeof sessionFiles> {
   description: string;
   run(options: ProcessOptions & { maxOutputLength?: number }): Promise<Finished>;
-  /** Rejects if `stdin` is set: a process's standard input is always empty. */
-  spawn(options: ProcessOptions & { stdin: true }): Promise<never>;
+  /** What is written to `stdin` must be text. The policy decides each write. */
+  spawn(
+    options: ProcessOptions & { stdin: true },
+  ): Promise<Process & { stdin: WritableStream<Uint8Array> }>;
   spawn(options: ProcessOptions & { stdin?: boolean }): Promise<Process>;
 }
 
 type Write = (stream: "stdout" | "stderr", bytes: Buffer) => void | Promise<void>;
 
 /** Passes on all of a command's output, with why it was refused or blocked, and gives its status. */
-async function pump(box: Sandbox, options: ProcessOptions, write: Write): Promise<number> {
+async function pump(
+  box: Sandbox,
+  options: ProcessOptions,
+  write: Write,
+  input?: ProcessInput,
+): Promise<number> {
   const { command, workingDirectory: cwd, env, abortSignal: signal } = options;
   const runOptions: RunOptions = { cwd, env, signal, encoding: "base64" };
-  for await (const event of box.stream({ command }, runOptions)) {
+  for await (const event of box.stream({ command, openInput: Boolean(input) }, runOptions)) {
+    if (event.type === "inputOpen") input?.open(event.job);
     if (event.type === "stdout" || event.type === "stderr") {
       await write(event.type, Buffer.from(event.data, "base64"));
     }
     if (event.type !== "result") continue;
-    const { status, stderr, violations, exitCode } = event.result;
+    const { status, stderr, violations, notices = [], exitCode } = event.result;
     if (status === "refused") await write("stderr", Buffer.from(stderr));
-    for (const { message, remedy } of violations) {
-      await write("stderr", Buffer.from(`shellvet: ${message} ${remedy}\n`));
+    const blocked = violations.map(({ message, remedy }) => `${message} ${remedy}`);
+    for (const note of [...blocked, ...notices]) {
+      await write("stderr", Buffer.from(`shellvet: ${note}\n`));
     }
     return exitCode;
   }
@@ -82,26 +92,32 @@ async function run(
   return { exitCode, ...kept, stdoutLength: lengths.stdout, stderrLength: lengths.stderr };
 }
 
-function spawn(box: Sandbox, options: ProcessOptions): Process {
+function spawn(box: Sandbox, options: ProcessOptions & { stdin?: boolean }): Process {
+  const input = options.stdin ? new ProcessInput(box) : undefined;
   const killer = new AbortController();
   const signal = AbortSignal.any([killer.signal, options.abortSignal ?? killer.signal]);
   const pipe = () => new PassThrough({ highWaterMark: UNREAD_BYTES });
   const pipes = { stdout: pipe(), stderr: pipe() };
-  const exited = pump(box, { ...options, abortSignal: signal }, async (stream, bytes) => {
+  const write: Write = async (stream, bytes) => {
     const sink = pipes[stream];
     if (sink.destroyed || sink.write(bytes)) return;
     // A reader that cancels destroys the pipe, which ends the wait with an error.
     await once(sink, "drain", { signal }).catch(() => signal.throwIfAborted());
-  })
+  };
+  const exited = pump(box, { ...options, abortSignal: signal }, write, input)
     .catch((error: unknown) => {
       if (killer.signal.aborted) return EXIT_KILLED;
       throw error;
     })
-    .finally(() => Object.values(pipes).forEach((sink) => sink.end()));
+    .finally(() => {
+      input?.open(undefined);
+      Object.values(pipes).forEach((sink) => sink.end());
+    });
   const settled = exited.catch(() => {});
   return {
     stdout: Readable.toWeb(pipes.stdout) as ReadableStream<Uint8Array>,
     stderr: Readable.toWeb(pipes.stderr) as ReadableStream<Uint8Array>,
+    ...(input && { stdin: input.stream }),
     wait: async () => ({ exitCode: await exited }),
     async kill() {
       killer.abort();
@@ -119,8 +135,6 @@ export function createSandboxSession(box: Sandbox): SandboxSession {
     ...sessionFiles(box),
     run: (options) => run(box, options),
     spawn: ((options: ProcessOptions & { stdin?: boolean }) =>
-      options.stdin
-        ? Promise.reject(new Error("shellvet's sandbox has no writable standard input"))
-        : Promise.resolve(spawn(box, options))) as SandboxSession["spawn"],
+      Promise.resolve(spawn(box, options))) as SandboxSession["spawn"],
   };
 }

@@ -23,20 +23,25 @@ const command = z.strictObject({
 export function commandSchema(offer: {
   backgroundJobs: boolean;
   mayLeaveSandbox: boolean;
+  hasShell: boolean;
 }): z.ZodType<z.infer<typeof command>> {
   const flag = (description: string) => z.boolean().optional().describe(description);
   let schema: z.ZodObject = command;
   if (offer.backgroundJobs) {
     const runInBackground = flag("Start it as a job and return at once, as for a server.");
-    schema = schema.extend({ runInBackground });
+    const tty = flag("Give it a terminal. For a REPL or an editor, also set runInBackground.");
+    schema = schema.extend({ runInBackground, tty });
   }
   if (offer.mayLeaveSandbox) {
     const dangerouslyDisableSandbox = flag("Ask to run outside the sandbox, as a last resort.");
     schema = schema.extend({ dangerouslyDisableSandbox });
   }
+  const state = offer.hasShell
+    ? "The shell keeps its folder, variables and functions between commands. "
+    : "/tmp lasts between commands; the folder and variables don't. ";
   return (schema as typeof command).describe(
-    "Runs a bash command in a sandbox, starting in the workspace. /tmp lasts between commands; " +
-      "the folder and variables don't. If a call is refused, follow the reason given, " +
+    `Runs a bash command in a sandbox, at first in the workspace. ${state}` +
+      "If a call is refused, follow the reason given, " +
       "and don't try to reach the same end another way.",
   );
 }
@@ -65,7 +70,20 @@ export const SCHEMAS = {
     .strictObject({
       job,
       wait: count.max(60_000).optional().describe("Milliseconds to wait for output."),
+      quiet: count.max(60_000).optional().describe("Then wait until it is this long without any."),
     })
     .describe("Returns a background job's status, and what it has printed since the last time."),
+  jobInput: z
+    .strictObject({
+      job,
+      input: z.string().describe("End a line with \\n. Ctrl-C is \\u0003, and Escape \\u001b."),
+      endInput: z.boolean().optional().describe("End the input after that, as Ctrl-D does."),
+    })
+    .describe("Types into a job that has a terminal."),
+  undo: z
+    .strictObject({
+      checkpoint: z.string().optional().describe("Take back all your calls from this one on."),
+    })
+    .describe("Takes back the file changes of your latest call."),
   stopJob: z.strictObject({ job }).describe("Ends a background job."),
 };

@@ -10,8 +10,10 @@ import { live, refused, toOutput, type ToolOutput } from "./output.js";
 import { commandSchema, SCHEMAS } from "./schemas.js";
 
 export interface ToolOptions {
-  /** Lets the model start background jobs, and adds the `jobOutput` and `stopJob` tools. */
+  /** Lets the model start background jobs, and adds `jobOutput`, `jobInput` and `stopJob`. */
   backgroundJobs?: boolean;
+  /** The shell that commands share: `"main"` by default. With false, each starts afresh. */
+  shell?: string | false;
   /** Marks every command `dangerouslyDisableSandbox`. The policy must set `allowUnsandboxed`. */
   unsandboxed?: boolean;
   /** Hears the decision on each call that the model makes: what a card takes as `checked`. */
@@ -32,6 +34,7 @@ export type Tools = {
     ToolOutput
   >;
   listDirectory: Tool<{ path: string }, ToolOutput>;
+  undo: Tool<{ checkpoint?: string }, ToolOutput>;
 };
 
 interface Invocation {
@@ -64,11 +67,12 @@ async function applyPreview(box: Sandbox, result: RunResult, id: string): Promis
 async function* execute(
   box: Sandbox,
   call: Call,
+  shell: string | undefined,
   { toolCallId, messages, abortSignal: signal }: Invocation,
 ): AsyncGenerator<ToolOutput, void, void> {
   const waiting = take(box, toolCallId, call);
   const response = responseTo(toolCallId, messages);
-  if (!response) return yield* live((onEvent) => box.run(call, { signal, onEvent }));
+  if (!response) return yield* live((onEvent) => box.run(call, { shell, signal, onEvent }));
 
   const checked = await waiting?.checked;
   if (!response.approved || !checked) {
@@ -91,22 +95,24 @@ async function* execute(
   }
   // There is no token where the host asked about a call that the policy allows.
   const approval = checked.token ?? undefined;
-  yield* live((onEvent) => thenAddRules(box.run(call, { approval, signal, onEvent })));
+  yield* live((onEvent) => thenAddRules(box.run(call, { shell, approval, signal, onEvent })));
 }
 
 function sandboxed<Schema extends z.ZodType<object>>(
   box: Sandbox,
   fixed: Call,
   inputSchema: Schema,
-  { onChecked }: ToolOptions,
+  { onChecked, shell: shellName = "main" }: ToolOptions,
 ): Tool<Input<Schema>, ToolOutput> {
+  // The file tools start from the workspace, wherever the shell is.
+  const shell = (fixed.tool === "runCommand" && shellName) || undefined;
   const toCall = (input: object): Call => ({ ...input, ...fixed });
   const asks: Asks = async (input, { toolCallId, messages }) => {
     if (box.asksByCallback) return false;
     // Version 6 drops an approved call that no longer asks. The runner is the one to decide.
     if (responseTo(toolCallId, messages)) return true;
     const call = toCall(input);
-    const checking = find(box, toolCallId, call)?.checked ?? box.check(call);
+    const checking = find(box, toolCallId, call)?.checked ?? box.check(call, { shell });
     return checking.then(
       ({ token }) => Boolean(token),
       () => false,
@@ -119,29 +125,30 @@ function sandboxed<Schema extends z.ZodType<object>>(
     async onInputAvailable({ input, toolCallId, messages }) {
       await recordRejections(box, messages);
       // A malformed call is reported to the model by `execute`.
-      const checked = await propose(box, toolCallId, toCall(input)).catch(() => undefined);
+      const checked = await propose(box, toolCallId, toCall(input), shell).catch(() => undefined);
       if (checked) onChecked?.(toolCallId, withoutToken(checked));
     },
     [ASKS]: asks,
     // Version 6 has nothing else. Version 7 falls back on it where `toolApproval` is silent.
     needsApproval: asks,
-    execute: (input, invocation) => execute(box, toCall(input), invocation),
+    execute: (input, invocation) => execute(box, toCall(input), shell, invocation),
   };
   return tool as Tool<Input<Schema>, ToolOutput>;
 }
 
-function jobTools(box: Sandbox): Record<string, Tool> {
+function jobTools(box: Sandbox, options: ToolOptions): Record<string, Tool> {
   const jobOutput: Tool<Input<typeof SCHEMAS.jobOutput>> = {
     description: SCHEMAS.jobOutput.description,
     inputSchema: SCHEMAS.jobOutput,
-    execute: ({ job, wait }) => box.jobOutput(job, { wait }),
+    execute: ({ job, wait, quiet }) => box.jobOutput(job, { wait, quiet }),
   };
   const stopJob: Tool<Input<typeof SCHEMAS.stopJob>> = {
     description: SCHEMAS.stopJob.description,
     inputSchema: SCHEMAS.stopJob,
     execute: ({ job }) => box.stopJob(job),
   };
-  return { jobOutput, stopJob };
+  const jobInput = sandboxed(box, { tool: "jobInput" }, SCHEMAS.jobInput, options);
+  return { jobOutput, jobInput, stopJob };
 }
 
 /**
@@ -156,14 +163,15 @@ export function createTools(box: Sandbox, options: ToolOptions = {}): Tools {
     runCommand: sandboxed(
       box,
       command,
-      commandSchema({ backgroundJobs, mayLeaveSandbox }),
+      commandSchema({ backgroundJobs, mayLeaveSandbox, hasShell: options.shell !== false }),
       options,
     ),
     readFile: sandboxed(box, { tool: "readFile" }, SCHEMAS.readFile, options),
     writeFile: sandboxed(box, { tool: "writeFile" }, SCHEMAS.writeFile, options),
     editFile: sandboxed(box, { tool: "editFile" }, SCHEMAS.editFile, options),
     listDirectory: sandboxed(box, { tool: "listDirectory" }, SCHEMAS.listDirectory, options),
-    ...(backgroundJobs && jobTools(box)),
+    undo: sandboxed(box, { tool: "undo" }, SCHEMAS.undo, options),
+    ...(backgroundJobs && jobTools(box, options)),
   };
 }
 

@@ -6,6 +6,7 @@ import type { Socket } from "node:net";
 import { ShellvetError } from "../errors.js";
 import type { Message, Request } from "../generated/types.js";
 import { toJson } from "../json.js";
+import { Frames } from "./frames.js";
 
 const MAX_LINE_BYTES = 16 << 20;
 const STDERR_KEPT = 2000;
@@ -19,7 +20,10 @@ const REPLIES = {
   run: "result",
   preview: "result",
   apply: "changed",
+  history: "history",
+  diff: "diff",
   undo: "changed",
+  redo: "changed",
   discard: "ok",
   answer: "ok",
   reject: "ok",
@@ -30,6 +34,8 @@ const REPLIES = {
   addRules: "ok",
   jobs: "jobs",
   jobOutput: "jobOutput",
+  resizeJob: "ok",
+  resetShell: "ok",
   stopJob: "jobOutput",
   audit: "audit",
   log: "log",
@@ -53,7 +59,6 @@ export class Connection {
   readonly #pending = new Map<number, Pending>();
   readonly #exited: Promise<void>;
   #nextId = 1;
-  #partialLine = "";
   #stderr = "";
   #failure: ShellvetError | undefined;
 
@@ -73,7 +78,11 @@ export class Connection {
       });
     });
     child.stdin.on("error", () => {}); // "close" reports why.
-    child.stdout.setEncoding("utf8").on("data", (chunk: string) => this.#read(chunk));
+    const frames = new Frames((message) => this.#dispatch(message));
+    child.stdout.on("data", (chunk: Buffer) => {
+      const unreadable = frames.add(chunk);
+      if (unreadable !== undefined) this.#abandon(`it printed ${JSON.stringify(unreadable)}`);
+    });
     child.stderr.setEncoding("utf8").on("data", (chunk: string) => {
       this.#stderr = (this.#stderr + chunk).slice(-STDERR_KEPT);
     });
@@ -120,23 +129,6 @@ export class Connection {
     const timer = setTimeout(() => this.#child.kill("SIGKILL"), CLOSE_GRACE_MS);
     await this.#exited;
     clearTimeout(timer);
-  }
-
-  /** Splits on "\n" alone: `readline` also splits on U+2028, which JSON may hold. */
-  #read(chunk: string): void {
-    const lines = chunk.split("\n");
-    lines[0] = this.#partialLine + lines[0];
-    this.#partialLine = lines.pop() ?? "";
-    for (const line of lines) {
-      let message: Message;
-      try {
-        message = JSON.parse(line) as Message;
-        if (typeof message.type !== "string") throw new TypeError("no type");
-      } catch {
-        return this.#abandon(`it printed ${JSON.stringify(line.slice(0, 100))}`);
-      }
-      this.#dispatch(message);
-    }
   }
 
   #dispatch(message: Message): void {

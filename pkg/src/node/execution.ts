@@ -32,7 +32,7 @@ export async function execute(
   flow?: Flow,
 ): Promise<RunResult> {
   const { signal, onAsk, onHostAsk, onPathAsk, onEvent, ...sent } = options;
-  const { cwd, approval, stdin, env, encoding, requested, ...unknown } = sent;
+  const { cwd, shell, approval, stdin, env, encoding, timeout, size, requested, ...unknown } = sent;
   rejectUnknown(unknown);
   call = sendable(call);
   const connection = await session.connect();
@@ -60,8 +60,8 @@ export async function execute(
   async function handle(message: Message): Promise<void> {
     if ("decision" in message) convertSpans(message.decision, call);
     if (message.type === "ask") {
-      const { question, decision } = message;
-      const given = await answer(question, (asked) => onAsk?.(decision, call, asked));
+      const { question, decision, context } = message;
+      const given = await answer(question, (asked) => onAsk?.(decision, call, { ...asked, context }));
       if (given === "always") await (rulesAdded = session.addRules(decision.alwaysAllow ?? []));
     } else if (message.type === "hostAsk") {
       const { question, host, port } = message;
@@ -73,13 +73,15 @@ export async function execute(
       onEvent?.({ type: message.type, data: message.data });
     } else if (message.type === "started") {
       onEvent?.({ type: message.type, decision: message.decision });
+    } else if (message.type === "inputOpen") {
+      onEvent?.({ type: message.type, job: message.job });
     } else if (message.type === "violation") {
       onEvent?.({ type: message.type, violation: message.violation });
     }
   }
 
   const params = {
-    ...{ call, cwd, approval, stdin, env, encoding, requested },
+    ...{ call, cwd, shell, approval, stdin, env, encoding, timeout, size, requested },
     ask: onAsk !== undefined,
     askHosts: onHostAsk !== undefined,
     askPaths: onPathAsk !== undefined,

@@ -7,11 +7,14 @@ export type {
   Change,
   Changed,
   Checked,
+  Checkpoint,
+  Diff,
   Entry,
   Job,
   JobOutput,
   Preview,
   RunResult,
+  TerminalSize,
   Violation,
 } from "../generated/types.js";
 export type {

@@ -1,5 +1,6 @@
 import { ShellvetError } from "../errors.js";
-import type { Call, Config, Decision, Mode, RunResult, Violation } from "../generated/types.js";
+import type { Call, Config, Context, Decision, Mode, RunResult } from "../generated/types.js";
+import type { TerminalSize, Violation } from "../generated/types.js";
 import type { Policy } from "../index.js";
 import { requireObject } from "../json.js";
 
@@ -16,7 +17,11 @@ export interface Question {
 
 export interface Callbacks {
   /** Asks a person about a call. Without it, a call that asks needs an `approval`. */
-  onAsk?: (decision: Decision, call: Call, question: Question) => Answer | Promise<Answer>;
+  onAsk?: (
+    decision: Decision,
+    call: Call,
+    question: Question & { context: Context },
+  ) => Answer | Promise<Answer>;
   /** Asks about a host that a running command wants, outside its grant but inside the policy. */
   onHostAsk?: (
     target: { host: string; port: number },
@@ -48,6 +53,8 @@ export interface OpenOptions extends Callbacks {
 export interface CallOptions {
   /** The folder to run in, from the workspace. */
   cwd?: string;
+  /** The name of a shell, which keeps its folder, variables, functions and options between calls. */
+  shell?: string;
 }
 
 /** These come from the host, never from the model. */
@@ -57,6 +64,10 @@ export interface RunOptions extends CallOptions, Callbacks {
   /** Ends the command, and then rejects with the signal's reason. */
   signal?: AbortSignal;
   stdin?: string;
+  /** In milliseconds, in place of the call's. The policy doesn't cap it, and 0 is no limit. */
+  timeout?: number;
+  /** Of the terminal of a call with `tty`. By default 120 columns and 30 rows. */
+  size?: TerminalSize;
   /** More environment variables. */
   env?: Record<string, string>;
   /** Of `stdin`, streamed output, `writeFile`'s content and `readFile`'s output. */
@@ -73,6 +84,7 @@ export interface PreviewOptions extends RunOptions {
 export type RunEvent =
   | { type: "started"; decision: Decision }
   | { type: "stdout" | "stderr"; data: string }
+  | { type: "inputOpen"; job: string }
   | { type: "violation"; violation: Violation };
 
 export type StreamEvent = RunEvent | { type: "result"; result: RunResult };

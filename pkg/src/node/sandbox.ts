@@ -78,10 +78,10 @@ export class Sandbox {
   }
 
   /** Decides a call without running it. On an ask, keep the `token` for `run`'s `approval`. */
-  async check(call: Call, { cwd, ...unknown }: CallOptions = {}): Promise<Wire.Checked> {
+  async check(call: Call, { cwd, shell, ...unknown }: CallOptions = {}): Promise<Wire.Checked> {
     rejectUnknown(unknown);
     const { checked } = await this.#session
-      .request("check", { call: sendable(call), cwd })
+      .request("check", { call: sendable(call), cwd, shell })
       .catch(withPlace(() => new Policy().check(call)));
     convertSpans(checked.decision, call);
     return checked;
@@ -138,9 +138,29 @@ export class Sandbox {
     await this.#session.request("discard", { preview });
   }
 
-  /** Takes back the last `apply` in this workspace. */
-  async undo(options: { approved?: boolean } = {}): Promise<Wire.Changed> {
+  /** The calls that changed files in this workspace, newest first. `all` adds the undone ones. */
+  async history(options: { all?: boolean } = {}): Promise<Wire.Checkpoint[]> {
+    return (await this.#session.request("history", options)).checkpoints;
+  }
+
+  /** What a checkpoint changed, with diffs. By default, the latest. */
+  async diff(checkpoint?: string): Promise<Wire.Diff> {
+    return (await this.#session.request("diff", { checkpoint })).diff;
+  }
+
+  /** Takes back a checkpoint and, unless `only` is set, all after it. By default, the latest. */
+  async undo(options: Wire.UndoParams = {}): Promise<Wire.Changed> {
     return (await this.#session.request("undo", options)).changed;
+  }
+
+  /** Takes back the latest undo. */
+  async redo(options: Wire.RedoParams = {}): Promise<Wire.Changed> {
+    return (await this.#session.request("redo", options)).changed;
+  }
+
+  /** Makes a named shell start afresh. Its jobs go on. */
+  async resetShell(shell: string): Promise<void> {
+    await this.#session.request("resetShell", { shell });
   }
 
   /** Records that a person rejected a call, which voids its tokens and stops it being asked. */
@@ -185,9 +205,28 @@ export class Sandbox {
     return (await this.#session.request("jobs", {})).jobs;
   }
 
-  /** What a job has printed since the last time, waiting up to `wait` milliseconds for some. */
-  async jobOutput(job: string, options: { wait?: number } = {}): Promise<Wire.JobOutput> {
+  /**
+   * What a job has printed since the last time. It waits up to `wait` milliseconds for some, and
+   * then until nothing has come for `quiet` milliseconds.
+   */
+  async jobOutput(
+    job: string,
+    options: { wait?: number; quiet?: number } = {},
+  ): Promise<Wire.JobOutput> {
     return (await this.#session.request("jobOutput", { ...options, job })).output;
+  }
+
+  /** Types into a job. It is a call, so it may ask or be refused. `endInput` is Ctrl-D. */
+  jobInput(
+    job: string,
+    input: string,
+    { endInput, ...options }: RunOptions & Pick<Call, "endInput"> = {},
+  ): Promise<RunResult> {
+    return this.run({ tool: "jobInput", job, input, endInput }, options);
+  }
+
+  async resizeJob(job: string, size: Wire.TerminalSize): Promise<void> {
+    await this.#session.request("resizeJob", { job, size });
   }
 
   async stopJob(job: string): Promise<Wire.JobOutput> {

@@ -19,7 +19,7 @@ export class Session {
 
   constructor(binary: string, params: OpenParams) {
     this.#binary = binary;
-    this.#params = { ...params, protocol: PROTOCOL };
+    this.#params = { ...params, protocol: PROTOCOL, rawOutput: true };
   }
 
   /** Callers go on in the order in which they came, so their requests keep that order. */

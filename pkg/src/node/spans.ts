@@ -2,7 +2,7 @@ import type { Call, Decision } from "../generated/types.js";
 
 /** The runner counts a decision's spans in bytes, and JavaScript in UTF-16 units. */
 export function convertSpans(decision: Decision, call: Call): void {
-  const text = call.command ?? call.path ?? "";
+  const text = call.command ?? call.input ?? call.path ?? "";
   if (Buffer.byteLength(text) === text.length) return;
   const bytes = Buffer.from(text);
   const parts = [...decision.findings, ...decision.commands];

@@ -51,6 +51,9 @@ pub struct UndoArgs {
     /// Go on even if a file has changed since; that version is kept for redo
     #[arg(long, short)]
     force: bool,
+    /// Leave the checkpoints after it, if they changed other files
+    #[arg(long)]
+    only: bool,
     /// The checkpoint [default: the latest]
     id: Option<String>,
 }
@@ -85,9 +88,9 @@ pub fn diff(DiffArgs { common, id }: DiffArgs) -> anyhow::Result<ExitCode> {
     )
 }
 
-pub fn undo(UndoArgs { common, force, id }: UndoArgs) -> anyhow::Result<ExitCode> {
+pub fn undo(UndoArgs { common, force, only, id }: UndoArgs) -> anyhow::Result<ExitCode> {
     common.show(
-        async |session| session.undo(id, force, Requester::Person).await,
+        async |session| session.undo(id, only, force, Requester::Person).await,
         |it| report("undid", it),
     )
 }

@@ -1,14 +1,18 @@
 //! The subcommands that need Linux.
 
+mod attendant;
 mod changes;
+mod console;
 mod doctor;
 mod history;
 mod hooked;
 mod mcp;
+mod named;
 mod prompt;
 mod run;
 mod runtime;
 mod serve;
+mod terminal;
 
 use std::process::ExitCode;
 
@@ -27,6 +31,12 @@ pub enum Action {
     Undo(history::UndoArgs),
     /// Take back the latest undo
     Redo(history::RedoArgs),
+    /// List the named sessions that are running
+    Sessions(named::ListArgs),
+    /// End a named session, with its shell and jobs
+    Stop(named::StopArgs),
+    #[command(hide = true)]
+    KeepSession { name: String, workspace: String },
     /// Serve a session over JSON lines on standard input and output
     Serve(serve::Args),
     /// Serve the sandboxed tools to an MCP client on standard input and output
@@ -56,6 +66,9 @@ pub fn run(action: Action) -> anyhow::Result<ExitCode> {
         Action::Diff(args) => history::diff(args),
         Action::Undo(args) => history::undo(args),
         Action::Redo(args) => history::redo(args),
+        Action::Sessions(args) => named::list(args),
+        Action::Stop(args) => named::stop(args),
+        Action::KeepSession { name, workspace } => named::serve(name, workspace),
         Action::Serve(args) => serve::run(args),
         Action::Mcp(args) => mcp::run(args),
         Action::Doctor(args) => doctor::run(args),

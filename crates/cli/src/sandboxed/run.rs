@@ -4,21 +4,25 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use shellvet_host::protocol::exit::{REFUSED, RUNNER_FAILED};
-use shellvet_host::protocol::{Event, Failure, FailureCode, Refusal, RunParams, RunResult, Status};
-use shellvet_policy::Call;
-use shellvet_runner::{Cancel, Client, Session};
-use tokio::sync::mpsc;
+use shellvet_host::protocol::{Failure, FailureCode, Refusal, RunParams, RunResult};
+use shellvet_policy::{Call, Mode};
+use shellvet_runner::Session;
 
-use super::{changes, prompt};
+use super::attendant::Attendant;
+use super::console::{self, Console};
+use super::runtime::block_on;
+use super::{changes, named, prompt};
 use crate::options::PolicyOptions;
 use crate::report::{self, one_line, visible};
-use crate::sandboxed::runtime::{Interruptions, block_on};
 
-#[derive(clap::Args)]
+#[derive(clap::Args, serde::Serialize, serde::Deserialize)]
 pub struct Args {
     #[command(flatten)]
-    options: PolicyOptions,
-    /// End the command after this long [default and most: the policy's timeout]
+    pub options: PolicyOptions,
+    /// Run it in this workspace's session of that name, which keeps a shell and its jobs
+    #[arg(long, value_name = "NAME")]
+    session: Option<String>,
+    /// End the command after this long [default: the policy's timeout; none at a terminal]
     #[arg(long, value_name = "SECONDS", value_parser = milliseconds)]
     timeout: Option<u64>,
     /// Approve the command if it asks
@@ -51,72 +55,88 @@ fn milliseconds(seconds: &str) -> Result<u64, &'static str> {
     seconds.map(|it| (it * 1000.0).ceil() as u64).ok_or("it must be a number above 0")
 }
 
-/// Any other status could be the command's own, so the runner's failures all give 125.
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let status = block_on(execute(args)).unwrap_or_else(|error| {
-        let _ = writeln!(io::stderr(), "shellvet: {}", visible(&format!("{error:#}")));
+    let outcome = block_on(async {
+        if let Some(name) = args.session.clone() {
+            return named::join(&name, args).await.map(i32::from);
+        }
+        let session = Session::open(args.options.load()?)?;
+        let (mut console, wires) =
+            Console::new(console::own_descriptors()?, console::is_in_front())?;
+        wires.attend()?;
+        let status = run_in(&session, None, &args, &mut console).await;
+        session.leave().await;
+        // The sandbox then ends once this process has, and doesn't hold it up.
+        std::mem::forget(session);
+        status
+    });
+    Ok(exit_status(outcome, io::stderr()).into())
+}
+
+/// Any other status could be the command's own, so the runner's failures all give 125.
+pub fn exit_status(outcome: anyhow::Result<i32>, mut errors: impl Write) -> u8 {
+    outcome.unwrap_or_else(|error| {
+        let _ = writeln!(errors, "shellvet: {}", visible(&format!("{error:#}")));
         let code = error.downcast_ref::<Failure>().map(|failure| failure.code);
         let is_refusal = matches!(code, Some(FailureCode::Denied | FailureCode::NeedsApproval));
         if is_refusal { REFUSED } else { RUNNER_FAILED }
-    });
-    Ok(ExitCode::from(status as u8))
+    }) as u8
 }
 
-async fn execute(args: Args) -> anyhow::Result<i32> {
-    let session = Session::open(args.options.load()?)?;
+/// `mode` takes the place of the session's.
+pub async fn run_in(
+    session: &Session,
+    mode: Option<Mode>,
+    args: &Args,
+    console: &mut Console,
+) -> anyhow::Result<i32> {
     session.set_approver(Some(&prompt::approver(args.yes)));
-    let status = run_in(&session, &args).await;
-    session.leave().await;
-    // The sandbox then ends once this process has, and doesn't hold it up.
-    std::mem::forget(session);
-    status
-}
-
-async fn run_in(session: &Session, args: &Args) -> anyhow::Result<i32> {
-    let mut interruptions = Interruptions::catch()?;
     let call = Call {
-        timeout: args.timeout,
         hosts: args.hosts.clone(),
         paths: args.paths.clone(),
         dangerously_disable_sandbox: args.dangerously_disable_sandbox,
         ..Call::command(&args.command)
     };
-    let previewed = call.clone();
+    let (mut attendant, client) = Attendant::new(session, console, args.json)?;
     // `--yes` approves the command, not whichever hosts and paths it may try.
     let (ask_hosts, ask_paths) = (!args.yes, !args.yes);
-    let params = RunParams { call, ask: true, ask_hosts, ask_paths, ..RunParams::default() };
-    let ((events, questions), cancel) = (mpsc::channel(4), Cancel::default());
-    let client = Client::new(events, cancel.clone()).passing_input();
-    let client = if args.json { client } else { client.passing_output() };
-
-    let mut work = std::pin::pin!(async {
+    let timeout = args.timeout.or(attendant.is_interactive().then_some(0));
+    let params = RunParams {
+        call: call.clone(),
+        ask: true,
+        ask_hosts,
+        ask_paths,
+        timeout,
+        mode,
+        shell: args.session.clone(),
+        ..RunParams::default()
+    };
+    let work = async {
         if args.preview {
             session.preview(params, client).await
         } else {
             session.run(params, client).await
         }
-    });
-    let result = tokio::select! {
-        result = &mut work => result?,
-        never = answer(session, questions, args) => match never {},
-        status = interruptions.next() => {
-            cancel.cancel();
-            RunResult { exit_code: status.into(), ..work.await? }
-        }
     };
-    show(&result, args)?;
+    let (result, interruption) = attendant.attend(work, &args.command, args.yes).await;
+    let result = result
+        .map(|it| RunResult { exit_code: interruption.map_or(it.exit_code, i32::from), ..it })?;
+    show(&result, args, console)?;
+
     if let Some(preview) = result.preview.filter(|it| args.apply && !it.changes.is_empty()) {
-        let approved = tokio::select! {
-            answer = prompt::confirm("Apply these changes?".to_owned()), if !args.yes => answer,
-            () = async {}, if args.yes => Some(true),
-            status = interruptions.next() => return Ok(status.into()),
+        let approved = match args.yes {
+            true => Some(true),
+            false => match console.confirm("Apply these changes?").await {
+                Ok(answer) => answer,
+                Err(status) => return Ok(status.into()),
+            },
         };
         // Half of a command's work is applied only for a person who has seen it.
         if approved == Some(false) || (result.exit_code != 0 && (args.yes || approved.is_none())) {
             if approved == Some(false) {
-                session.reject(&previewed);
+                session.reject(&call);
             }
-            writeln!(io::stderr(), "shellvet: nothing was applied")?;
+            writeln!(&console.streams[2], "shellvet: nothing was applied")?;
             return Ok(if result.exit_code == 0 { REFUSED } else { result.exit_code });
         }
         session.apply(&preview.id, approved.is_some()).await?;
@@ -124,36 +144,10 @@ async fn run_in(session: &Session, args: &Args) -> anyhow::Result<i32> {
     Ok(result.exit_code)
 }
 
-async fn answer(
-    session: &Session,
-    mut questions: mpsc::Receiver<Event>,
-    args: &Args,
-) -> std::convert::Infallible {
-    while let Some(event) = questions.recv().await {
-        let (question, approve) = match event {
-            Event::Ask { question, .. } if args.yes => (question, Some(true)),
-            Event::Ask { question, decision, .. } => (
-                question,
-                prompt::confirm(report::render(&args.command, &decision) + "Run it?").await,
-            ),
-            Event::HostAsk { question, host, port } => (
-                question,
-                prompt::confirm(format!("shellvet: let the command reach {host}:{port}?")).await,
-            ),
-            Event::PathAsk { question, paths, reason } => {
-                let text = prompt::about_paths(&paths, &reason);
-                (question, prompt::confirm(format!("shellvet: {text}")).await)
-            }
-            _ => continue,
-        };
-        let _ = session.answer(question, approve);
-    }
-    std::future::pending().await
-}
-
-fn show(result: &RunResult, args: &Args) -> io::Result<()> {
+fn show(result: &RunResult, args: &Args, console: &Console) -> io::Result<()> {
+    let [_, mut output, mut errors] = console.streams.each_ref();
     if args.json {
-        return io::stdout().write_all((serde_json::to_string(result)? + "\n").as_bytes());
+        return output.write_all((serde_json::to_string(result)? + "\n").as_bytes());
     }
     let mut notes = String::new();
     match result.refusal {
@@ -163,7 +157,6 @@ fn show(result: &RunResult, args: &Args) -> io::Result<()> {
             notes += "shellvet: not run; approve it at a terminal, or with --yes\n";
         }
         Some(_) => notes += "shellvet: not run\n",
-        None if result.status == Status::TimedOut => notes += "shellvet: the command timed out\n",
         None => {}
     }
     for violation in &result.violations {
@@ -178,8 +171,9 @@ fn show(result: &RunResult, args: &Args) -> io::Result<()> {
         );
     }
     // The status is the command's, even if nobody is left to read about it.
-    let _ = io::stderr().write_all(notes.as_bytes());
-    result.preview.iter().try_for_each(|preview| {
-        io::stdout().write_all(changes::render(&preview.changes).as_bytes())
-    })
+    let _ = errors.write_all(notes.as_bytes());
+    result
+        .preview
+        .iter()
+        .try_for_each(|preview| output.write_all(changes::render(&preview.changes).as_bytes()))
 }

@@ -31,7 +31,7 @@ pub enum Event {
     /// The first line.
     Hello { protocol: u32, version: String },
     /// The call needs a person's approval. Send `answer`.
-    Ask { question: u64, call: Box<Call>, decision: Box<Decision> },
+    Ask { question: u64, call: Box<Call>, decision: Box<Decision>, context: Box<Context> },
     /// The running command wants a host outside its grant. Send `answer`.
     HostAsk { question: u64, host: String, port: u16 },
     /// The running command wants to change protected paths, which are given from the workspace.
@@ -39,6 +39,8 @@ pub enum Event {
     PathAsk { question: u64, paths: Vec<String>, reason: String },
     /// The call starts, under this decision. Only with `stream`.
     Started { decision: Box<Decision> },
+    /// A call with `openInput` that runs in the foreground takes `jobInput` under this id.
+    InputOpen { job: String },
     /// Whole characters only. Bytes that aren't UTF-8 become U+FFFD.
     Stdout { data: String },
     /// As `stdout`.

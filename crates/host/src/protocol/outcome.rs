@@ -2,7 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use shellvet_policy::Decision;
+use shellvet_policy::{Context, Decision};
 
 use super::changes::{Change, ChangeCounts, FileKind, Preview};
 
@@ -26,6 +26,8 @@ pub enum BackendName {
 #[serde(rename_all = "camelCase")]
 pub struct Checked {
     pub decision: Decision,
+    /// What it was decided in. With this, a card decides as the runner did.
+    pub context: Context,
     /// On an ask: give it to `run` as `approval` once a person approves. Keep it from the model.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub token: Option<String>,
@@ -65,7 +67,10 @@ pub struct RunResult {
     pub decision: Decision,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub refusal: Option<Refusal>,
-    /// The id of the background job.
+    /// In a named shell: the folder in which it ended.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cwd: Option<String>,
+    /// The id of the background job, or of the job that holds what the call left running.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub job: Option<String>,
     /// What a file tool found or did. Its text is in `stdout`.
@@ -246,6 +251,7 @@ impl RunResult {
             recorded: Recorded::default(),
             decision,
             refusal: None,
+            cwd: None,
             job: None,
             file: None,
             preview: None,

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use shellvet_policy::config::RuleConfig;
-use shellvet_policy::{Call, Config, Mode};
+use shellvet_policy::{Call, Config, Mode, Tool};
 
 /// One line of input.
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -62,6 +62,12 @@ pub enum Method {
     Jobs(NoParams),
     /// Takes what a background job has printed since the last time. Ends with `jobOutput`.
     JobOutput(JobOutputParams),
+    /// Decides a `jobInput` call, and writes to the job. Ends with `result`.
+    JobInput(JobInputParams),
+    /// Changes the size of a job's terminal. Ends with `ok`.
+    ResizeJob(ResizeJobParams),
+    /// Makes a named shell start afresh. Ends with `ok`.
+    ResetShell(ResetShellParams),
     /// Ends a background job. Ends with `jobOutput`.
     StopJob(StopJobParams),
     /// The latest records of this session's audit trail. Ends with `audit`.
@@ -88,6 +94,8 @@ pub struct OpenParams {
     pub policy: Option<Config>,
     /// The path of a policy file, instead of `policy`.
     pub policy_file: Option<String>,
+    /// Send `stdout` and `stderr` as a line with `bytes` in place of `data`, and then those bytes.
+    pub raw_output: bool,
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -96,6 +104,8 @@ pub struct CheckParams {
     pub call: Call,
     /// The folder to run in, from the workspace.
     pub cwd: Option<String>,
+    /// The shell whose folder, variables, functions and options the call starts with.
+    pub shell: Option<String>,
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -128,6 +138,8 @@ pub struct RunParams {
     pub call: Call,
     /// The folder to run in, from the workspace.
     pub cwd: Option<String>,
+    /// The shell whose folder, variables, functions and options the call starts with.
+    pub shell: Option<String>,
     /// The token that `check` gave for this call. Sending it says that a person approved.
     pub approval: Option<String>,
     /// The client answers `ask`. Otherwise a call that asks and has no `approval` is refused.
@@ -155,6 +167,69 @@ pub struct RunParams {
     /// How `stdin`, streamed output, `writeFile`'s content and `readFile`'s output are written.
     #[serde(default)]
     pub encoding: Encoding,
+    /// In milliseconds, in place of the call's. The policy doesn't cap it, and 0 is no limit.
+    pub timeout: Option<u64>,
+    /// The size of the terminal of a call with `tty`.
+    pub size: Option<TerminalSize>,
+    /// In place of the session's, for one client of a named session.
+    #[serde(skip)]
+    pub mode: Option<Mode>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct TerminalSize {
+    pub columns: u16,
+    pub rows: u16,
+}
+
+impl Default for TerminalSize {
+    fn default() -> Self {
+        Self { columns: 120, rows: 30 }
+    }
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct JobInputParams {
+    pub job: String,
+    /// What to type, with any control characters.
+    #[serde(default)]
+    pub input: String,
+    /// End the input after that.
+    #[serde(default)]
+    pub end_input: bool,
+    /// As for `run`.
+    pub approval: Option<String>,
+    /// As for `run`.
+    #[serde(default)]
+    pub ask: bool,
+}
+
+impl From<JobInputParams> for RunParams {
+    fn from(JobInputParams { job, input, end_input, approval, ask }: JobInputParams) -> Self {
+        let call = Call {
+            tool: Tool::JobInput,
+            job: Some(job),
+            input: Some(input),
+            end_input,
+            ..Call::default()
+        };
+        Self { call, approval, ask, ..Self::default() }
+    }
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ResizeJobParams {
+    pub job: String,
+    pub size: TerminalSize,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ResetShellParams {
+    pub shell: String,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, Deserialize, JsonSchema)]
@@ -202,6 +277,9 @@ pub struct DiffParams {
 pub struct UndoParams {
     /// By default, the latest.
     pub checkpoint: Option<String>,
+    /// Leave the checkpoints after it. It is refused if one of them changed the same files.
+    #[serde(default)]
+    pub only: bool,
     /// Go on even if somebody has changed a file since. That version is kept for `redo`.
     #[serde(default)]
     pub force: bool,
@@ -272,6 +350,9 @@ pub struct JobOutputParams {
     /// Wait up to this many milliseconds for output, or for the job to end.
     #[serde(default)]
     pub wait: u64,
+    /// Then go on waiting, until it has printed nothing for this many milliseconds.
+    #[serde(default)]
+    pub quiet: u64,
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]

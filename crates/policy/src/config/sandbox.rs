@@ -25,10 +25,16 @@ pub struct SandboxConfig {
     pub devices: Vec<String>,
     /// A person may approve a call that sets `dangerouslyDisableSandbox`.
     pub allow_unsandboxed: bool,
-    /// The default and longest timeout of a call, in milliseconds.
-    pub timeout: u64,
+    /// The timeout of a call that names none, in milliseconds. Two minutes by default.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timeout: Option<u64>,
+    /// The longest timeout that a call can name. By default `timeout` if that is set, else ten minutes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_timeout: Option<u64>,
     /// How long an approval stays usable, in milliseconds.
     pub approval_timeout: u64,
+    /// How long a named session lasts after its last call, in milliseconds.
+    pub idle_timeout: u64,
     /// What one command may use.
     #[serde(deserialize_with = "table")]
     pub limits: ResourceLimits,
@@ -46,8 +52,10 @@ impl Default for SandboxConfig {
             pass_env: Vec::new(),
             devices: Vec::new(),
             allow_unsandboxed: false,
-            timeout: 120_000,
+            timeout: None,
+            max_timeout: None,
             approval_timeout: 600_000,
+            idle_timeout: 3_600_000,
             limits: ResourceLimits::default(),
             history: HistoryConfig::default(),
             credentials: Vec::new(),
@@ -150,6 +158,16 @@ impl Default for NetworkConfig {
 }
 
 impl SandboxConfig {
+    /// The timeout of a call that names none, in milliseconds.
+    pub fn usual_timeout(&self) -> u64 {
+        self.timeout.unwrap_or(120_000).min(self.longest_timeout())
+    }
+
+    /// The longest timeout that a call can name, in milliseconds.
+    pub fn longest_timeout(&self) -> u64 {
+        self.max_timeout.or(self.timeout).unwrap_or(600_000)
+    }
+
     /// Takes from `other` only what narrows this ceiling.
     pub(super) fn tighten(&mut self, other: Self) {
         self.filesystem.deny_read.extend(other.filesystem.deny_read);
@@ -159,7 +177,11 @@ impl SandboxConfig {
         self.network.allowed_domains =
             HostPattern::narrow(&self.network.allowed_domains, &other.network.allowed_domains);
         let usual = Self::default();
-        lower(&mut self.timeout, other.timeout, usual.timeout);
+        if let Some(longest) = other.max_timeout.or(other.timeout) {
+            let usual = self.usual_timeout().min(other.timeout.unwrap_or(longest));
+            (self.timeout, self.max_timeout) =
+                (Some(usual), Some(self.longest_timeout().min(longest)));
+        }
         lower(&mut self.approval_timeout, other.approval_timeout, usual.approval_timeout);
         let (own, other, usual) = (&mut self.limits, other.limits, usual.limits);
         lower(&mut own.processes, other.processes, usual.processes);

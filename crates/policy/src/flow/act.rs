@@ -22,6 +22,8 @@ pub struct Act<'a> {
     pub outer: Option<&'a Act<'a>>,
     /// It does nothing but run other commands, which are acts of their own.
     pub is_wrapper: bool,
+    /// It stands for a shell's state that may change what every later act does.
+    pub steers_all: bool,
 }
 
 #[derive(Debug)]

@@ -9,6 +9,7 @@
 //! - [`data`]: which files they touch, and where downloads and secrets go.
 
 mod act;
+mod carried;
 mod control;
 mod data;
 mod environment;

@@ -4,13 +4,15 @@ use super::judge::Judge;
 use super::places::{Places, Setting};
 use super::record::{Record, ceiling_finding};
 use super::rule_set::RuleSet;
-use super::{file_tools, grant};
+use super::{file_tools, grant, input};
 use crate::budget::{Budget, Problem};
 use crate::config::{Effects, SandboxConfig};
 use crate::flow::{self, Act};
 use crate::modes::{Modes, Verdict};
 use crate::programs::{Catalog, Reading};
-use crate::{Call, CallError, Config, Context, Decision, Finding, Grant, Source, Span, Tool};
+use crate::{
+    Call, CallError, Config, Context, Decision, Finding, Grant, Reader, Source, Span, Tool,
+};
 
 /// A larger call is denied without being read.
 const MAX_CALL_BYTES: usize = 1 << 20;
@@ -35,35 +37,60 @@ pub fn decide(
     let sandboxed = context.sandboxed && !call.dangerously_disable_sandbox;
     let chosen = context.mode.or(config.mode).unwrap_or_default();
     let modes = Modes { chosen, workspace: config.workspace_mode, sandboxed };
-    let is_command = call.tool == Tool::RunCommand;
-    let source = call.command.as_ref().or(call.content.as_ref()).or(call.replace.as_ref());
-    let source = source.map_or("", String::as_str);
-    let whole = [0, call.command.as_ref().or(call.path.as_ref()).map_or(0, String::len)];
-
+    let job = context.job.as_deref().filter(|_| call.tool == Tool::JobInput);
+    let typed = job.and_then(|job| input::commands(job, call.text()));
+    let is_command = call.tool == Tool::RunCommand || typed.is_some();
+    let texts = [&typed, &call.command, &call.input, &call.content, &call.replace];
+    let source = texts.into_iter().flatten().next().map_or("", String::as_str);
+    let whole = [0, call.text().len()];
+    let (allowed_hosts, is_undoable) =
+        (&network.allowed_domains, sandboxed && config.sandbox.history.enabled);
     let setting = Setting {
         places,
         source,
         is_command,
         sandboxed,
-        allowed_hosts: &network.allowed_domains,
+        is_undoable,
+        allowed_hosts,
         has_host_sockets: !network.allow_unix_sockets.is_empty(),
     };
-    let (tool, overrides, budget) =
-        (call.tool.name(), &config.overrides, &Budget::new(config.limits));
-    let (matching_text, record) = Default::default();
-    let mut judge =
-        Judge { setting, modes, tool, rule_sets, overrides, budget, matching_text, record };
+    // The rules for commands hold for what is typed into a shell.
+    let tool = if is_command { crate::RUN_COMMAND } else { call.tool.name() };
+    let (overrides, budget) = (&config.overrides, &Budget::new(config.limits));
+    let (matching_text, is_steered, record) = Default::default();
+    let mut judge = Judge {
+        setting,
+        modes,
+        tool,
+        rule_sets,
+        overrides,
+        budget,
+        matching_text,
+        is_steered,
+        record,
+    };
     judge.whole_text(whole);
     if is_command {
         let catalog = Catalog(&config.programs);
-        flow::follow(source, places.start(), catalog, budget, &mut |act| judge.act(act));
-    } else if budget.spend(0, whole[1] * 48) {
+        let start = places.start(context.shell.as_deref());
+        flow::follow(source, start, catalog, budget, &mut |act| judge.act(act));
+    } else if job.is_none() && budget.spend(0, whole[1] * 48) {
         judge.act(&file_tools::act(call, config, places, whole));
     }
     if !call.paths.is_empty() && budget.spend(0, call.size() * 48) {
         judge.act(&file_tools::requested_paths(&call.paths, places, whole));
     }
-    let unreadable = unreadable(budget, whole);
+    let mut unreadable = unreadable(budget, whole);
+    if let Some(job) = job.filter(|job| job.reader != Reader::Shell) {
+        // It is hardly meant for the shell, so only a denied command in it counts.
+        let is_denial = |it: &Finding| it.verdict == Verdict::Deny && it.source != Source::Mode;
+        unreadable.retain(is_denial);
+        let findings =
+            judge.record.findings.extract_if(.., |it| typed.is_none() || is_denial(it)).collect();
+        judge.record = Record { findings, ..Record::default() };
+        (judge.tool, judge.setting.is_command) = (call.tool.name(), false);
+        judge.act(&input::act(job, whole));
+    }
     // No allow rule covers what the call as a whole asks for.
     judge.rule_sets = &[];
     if !call.hosts.is_empty() {
@@ -85,7 +112,14 @@ pub fn decide(
     } else if record.verdict() == Verdict::Ask {
         grant::deny_undeliverable(&mut record, network, modes);
     }
-    let grant = grant::grant(&record, network, modes, call.dangerously_disable_sandbox);
+    if let Some(job) = job {
+        record.skip_text(job.typed.len(), whole);
+        input::findings(job, source, network, modes, whole)
+            .into_iter()
+            .for_each(|it| record.add(it));
+    }
+    let own_grant = || grant::grant(&record, network, modes, call.dangerously_disable_sandbox);
+    let grant = job.map_or_else(own_grant, |job| job.grant.clone());
     let enforced = Some(&grant).filter(|_| context.sandboxed && record.verdict() != Verdict::Deny);
     let summary = record.summary.write(record.effects, is_unreadable, enforced, places);
     Ok(decision(record, summary, grant))

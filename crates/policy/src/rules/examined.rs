@@ -84,6 +84,14 @@ impl<'e> ExaminedAct<'e> {
         self.facts.extend(holds.then_some((fact, span, None)));
     }
 
+    /// Whether all that it removes can be brought back, and is nothing that the work stands on.
+    pub fn deletes_routinely(&self) -> bool {
+        let deletions = self.act.paths.iter().filter(|path| path.access == Access::Delete);
+        let mut places = deletions.flat_map(|path| &path.places);
+        self.setting.is_undoable
+            && places.all(|place| self.setting.places.is_routine_to_delete(place))
+    }
+
     /// The effects of a change to `path`.
     fn examine_change(&mut self, path: &'e PathUse) -> Effects {
         let (places, deletes) = (self.setting.places, path.access == Access::Delete);

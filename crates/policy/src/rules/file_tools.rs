@@ -15,6 +15,9 @@ pub fn act(call: &Call, config: &Config, places: &Places, span: Span) -> Act<'st
         Tool::ListDirectory => (Effects::READ, Access::Stat, "lists a folder"),
         Tool::WriteFile => (Effects::WRITE, Access::Write, "writes a file"),
         Tool::EditFile => (Effects::WRITE, Access::Write, "edits a file"),
+        Tool::Undo if !config.tools.contains_key(call.tool.name()) => {
+            (Effects::WRITE, Access::Write, "takes back what earlier calls changed")
+        }
         other => {
             let effects = config.tools.get(other.name()).map_or(Effects::NONE, |it| (*it).into());
             let changes = effects.has(Effects::WRITE | Effects::SYSTEM);

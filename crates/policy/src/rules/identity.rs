@@ -21,7 +21,8 @@ pub fn follow(
 ) -> bool {
     let budget = Budget::new(config.limits);
     let Ok(places) = Places::new(context, &config.sandbox.filesystem) else { return false };
-    flow::follow(command, places.start(), Catalog(&config.programs), &budget, report);
+    let start = places.start(context.shell.as_deref());
+    flow::follow(command, start, Catalog(&config.programs), &budget, report);
     budget.problem.get().is_none() && !budget.is_spent()
 }
 

@@ -11,7 +11,7 @@ use super::rule_set::RuleSet;
 use super::suggest::suggest;
 use super::{askable, file_tools};
 use crate::budget::Budget;
-use crate::config::Override;
+use crate::config::{Fact, Override};
 use crate::effects::{Effect, Effects};
 use crate::flow::Act;
 use crate::modes::{Mode, Modes, Verdict};
@@ -28,6 +28,8 @@ pub struct Judge<'j> {
     pub budget: &'j Budget,
     /// The places of the policy's rules whose `content` matches the call's whole text, in order.
     pub matching_text: Vec<usize>,
+    /// The shell's state may make any command run other code, which no allow rule was meant for.
+    pub is_steered: bool,
     pub record: Record,
 }
 
@@ -60,6 +62,7 @@ impl<'j> Judge<'j> {
 
     pub fn act(&mut self, act: &Act) {
         let examined = ExaminedAct::new(act, self.setting);
+        self.is_steered |= act.steers_all;
         self.budget.spend(0, self.record.note(&examined) * 8);
         self.judge_filesystem(act);
         for set in self.rule_sets {
@@ -70,6 +73,7 @@ impl<'j> Judge<'j> {
                 // Otherwise it already has its finding.
                 if (!by_text || rule.needs_act())
                     && let Some(marked) = rule.refuses(&examined, by_text)
+                    && !self.is_lifted_by_history(rule, &examined)
                 {
                     matched.push((at, rule, marked));
                 }
@@ -119,6 +123,14 @@ impl<'j> Judge<'j> {
         }
     }
 
+    /// A forced `rm` that can be undone is an ordinary write, unless the policy overrides its rule.
+    fn is_lifted_by_history(&self, rule: &Rule, examined: &ExaminedAct) -> bool {
+        matches!(rule.detects, Some(Fact::DeletesInside | Fact::DeletesElsewhere))
+            && rule.source == Source::BuiltIn
+            && !self.overrides.contains_key(&*rule.id)
+            && examined.deletes_routinely()
+    }
+
     /// The deny lists of `sandbox.filesystem`.
     fn judge_filesystem(&mut self, act: &Act) {
         let lists = &self.setting.places.filesystem;
@@ -139,7 +151,7 @@ impl<'j> Judge<'j> {
 
     fn judge_effects(&mut self, examined: &ExaminedAct) {
         let ExaminedAct { act, effects, .. } = *examined;
-        let allowing = self.allowing_rule(examined);
+        let allowing = self.allowing_rule(examined).filter(|_| !self.is_steered);
         allowing.into_iter().for_each(|rule| self.report(rule, (act.span, None)));
         let mut asks = false;
         let is_unclassed = !self.setting.is_command && effects == Effects::NONE;
@@ -162,6 +174,7 @@ impl<'j> Judge<'j> {
             }
         }
         let record = &mut self.record;
+        record.lacks_suggestion |= self.is_steered;
         if asks && !record.lacks_suggestion {
             match suggest(examined).filter(|_| record.suggestions.len() < MAX_FINDINGS) {
                 Some(rule) if record.suggestions.contains(&rule) => {}

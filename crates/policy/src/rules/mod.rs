@@ -10,6 +10,7 @@ mod globs;
 mod grant;
 mod guards;
 mod identity;
+mod input;
 mod judge;
 mod named_paths;
 mod pattern;

@@ -8,7 +8,7 @@ use crate::hosts::HostPattern;
 use crate::lists::paths;
 use crate::paths::{FilesystemConfig, PathRules, below, folder_beside, normalize};
 use crate::text::{self, ANY, BELOW, NAME, SECRET, STAR};
-use crate::{CallError, Context};
+use crate::{CallError, Context, ShellState};
 
 /// Stand-ins for a context without a workspace or home. Each ends in [`text::UNNAMED`], so no path
 /// that is typed is inside.
@@ -32,6 +32,8 @@ pub struct Setting<'s> {
     pub source: &'s str,
     pub is_command: bool,
     pub sandboxed: bool,
+    /// What the call changes goes into the history.
+    pub is_undoable: bool,
     /// The ceiling, which may open ports of the host's loopback.
     pub allowed_hosts: &'s [HostPattern],
     /// Through one, a command can change the machine even from the sandbox.
@@ -75,8 +77,8 @@ impl Places {
     }
 
     /// Where a command starts.
-    pub fn start(&self) -> Start<'_> {
-        Start { state: State::new(&self.cwd, &self.home), links: self.links() }
+    pub fn start<'s>(&'s self, shell: Option<&'s ShellState>) -> Start<'s> {
+        Start { state: State::new(&self.cwd, &self.home), links: self.links(), shell }
     }
 
     /// Tries `test` on `place` in full, from the workspace, and from `~`.
@@ -153,6 +155,20 @@ impl Places {
         } else {
             Reach::Outside
         }
+    }
+
+    /// Whether removing `place` in the sandbox is routine: it is inside the workspace or the
+    /// scratchpad, or is known only at run time, and doesn't name `.git`.
+    pub fn is_routine_to_delete(&self, place: &str) -> bool {
+        let is_open = |path: &str| path.starts_with([ANY, NAME, text::HOST]);
+        let names_git =
+            place.split('/').any(|part| part.starts_with('.') && text::could_be(part, ".git"));
+        let in_workspace =
+            below(&self.workspace, place).filter(|rest| rest.contains([ANY, NAME, text::HOST]));
+        self.is_safe_to_delete(place)
+            || self.is_scratch(place)
+                && !self.workspace.starts_with(place.split(text::is_hole).next().unwrap_or(place))
+            || (is_open(place) || in_workspace.is_some()) && !names_git
     }
 
     /// Whether removing `place` surely spares the workspace's root, `.git` and all outside.

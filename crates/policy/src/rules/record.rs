@@ -65,6 +65,17 @@ impl Record {
         self.add(finding);
     }
 
+    /// Makes the spans count from byte `start` of the text that was read, and keeps them in `whole`.
+    pub fn skip_text(&mut self, start: usize, whole: Span) {
+        let findings = self.findings.iter_mut().map(|it| &mut it.span);
+        for span in findings
+            .chain(self.commands.iter_mut().map(|it| &mut it.span))
+            .filter(|it| **it != whole)
+        {
+            *span = span.map(|at| at.saturating_sub(start));
+        }
+    }
+
     pub fn verdict(&self) -> Verdict {
         self.findings.first().map_or(Verdict::Allow, |strictest| strictest.verdict)
     }

@@ -1,10 +1,9 @@
 //! A command's output: cut into whole characters, and kept in bounded memory.
 
 use std::fs::File;
-use std::io::{self, Write};
+use std::io::Write;
 
 use super::saved::Saving;
-use rustix::event::{PollFd, PollFlags, poll};
 
 /// How much of each end of a long output a result shows.
 const END_CHARACTERS: usize = 2000;
@@ -35,31 +34,6 @@ impl Characters {
 pub fn text(bytes: Vec<u8>) -> String {
     String::from_utf8(bytes)
         .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
-}
-
-/// Copies to one of our own streams, which whoever shares it may have made non-blocking.
-pub fn copy(from: &mut impl io::Read, mut to: File) -> io::Result<()> {
-    let mut buffer = vec![0; 128 << 10];
-    loop {
-        let mut rest = match from.read(&mut buffer) {
-            Ok(0) => return Ok(()),
-            Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
-            read => &buffer[..read?],
-        };
-        while !rest.is_empty() {
-            match to.write(rest) {
-                Err(error)
-                    if matches!(
-                        error.kind(),
-                        io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted
-                    ) =>
-                {
-                    let _ = poll(&mut [PollFd::new(&to, PollFlags::OUT)], None);
-                }
-                written => rest = &rest[written?..],
-            }
-        }
-    }
 }
 
 /// One stream's output for a result.

@@ -1,37 +1,23 @@
 //! Carries a command's output to its result, its stream, or the runner's own output.
 
-use std::fs::File;
-use std::io::{self, Read};
-use std::os::fd::{AsFd, OwnedFd};
-use std::sync::Mutex;
+use std::io;
+use std::os::fd::OwnedFd;
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use rustix::buffer::spare_capacity;
+use shellvet_host::protocol::{Encoding, Event};
 use tokio::io::Interest;
 use tokio::net::unix::pipe;
-use tokio::sync::watch;
 
-use shellvet_host::lock;
-use shellvet_host::protocol::{Encoding, Event, Violation};
-
-use super::capture::{self, Capture, Characters};
+use super::capture::{self, Characters};
+use super::passing::{self, PIPE_BYTES};
+use super::produced::Produced;
 use crate::client::{Cancel, Client};
 
 const CHUNK_BYTES: usize = 64 << 10;
-/// The most that a pipe can hold.
-const PIPE_BYTES: usize = 1 << 20;
 /// How long the output of a command that was stopped waits for its reader.
 const READER_PATIENCE: Duration = Duration::from_secs(2);
-
-/// What a command has produced and nobody has taken yet.
-pub struct Produced {
-    pub outputs: [Mutex<Capture>; 2],
-    pub violations: Mutex<Vec<Violation>>,
-    pub notices: Mutex<Vec<String>>,
-    /// Touched whenever there is more.
-    pub news: watch::Sender<()>,
-}
 
 pub struct Pump<'a> {
     pub client: &'a Client,
@@ -40,23 +26,23 @@ pub struct Pump<'a> {
     pub limit: u64,
     /// A stream has passed the limit.
     pub overflow: Cancel,
-    /// No process of the command is left.
+    /// The command has ended, though what it left running may print more.
     pub ended: Cancel,
     /// It was stopped, so a reader that never reads isn't waited for.
     pub abandoned: Cancel,
 }
 
 impl Pump<'_> {
-    pub async fn run(&self, stream: usize, pipe: OwnedFd) {
-        let _ = if self.client.passes_output {
-            self.pass(stream, pipe).await
-        } else {
-            self.capture(stream, pipe).await
-        };
+    /// `pipe` may also be a terminal. It must not block. Says whether anybody still wants more.
+    pub async fn run(&self, stream: usize, pipe: OwnedFd) -> bool {
+        let Ok(pipe) = pipe::Receiver::from_owned_fd_unchecked(pipe) else { return false };
+        match &self.client.outputs {
+            Some(own) => self.pass(pipe, &own[stream]).await.is_ok(),
+            None => self.capture(stream, pipe).await.is_ok(),
+        }
     }
 
-    async fn capture(&self, stream: usize, pipe: OwnedFd) -> io::Result<()> {
-        let pipe = pipe::Receiver::from_owned_fd(pipe)?;
+    async fn capture(&self, stream: usize, pipe: pipe::Receiver) -> io::Result<()> {
         let (mut chunk, mut characters) = (Vec::new(), Characters::default());
         let (mut total, mut since_end) = (0, 0);
         loop {
@@ -86,7 +72,15 @@ impl Pump<'_> {
             if total > self.limit {
                 self.overflow.cancel();
             }
-            self.deliver(stream, &chunk, characters.complete(&chunk)).await;
+            let whole_characters = characters.complete(&chunk);
+            if !whole_characters.is_empty() {
+                let answer = self.produced.push(stream, &whole_characters);
+                // A client that hears the raw output may have a terminal of its own, which answers.
+                if !answer.is_empty() && self.streamed != Some(Encoding::Base64) {
+                    let _ = rustix::io::write(&pipe, answer.as_bytes());
+                }
+            }
+            self.deliver(stream, &chunk, whole_characters).await;
             if chunk.is_empty() {
                 return Ok(());
             }
@@ -95,10 +89,6 @@ impl Pump<'_> {
     }
 
     async fn deliver(&self, stream: usize, chunk: &[u8], whole_characters: Vec<u8>) {
-        if !whole_characters.is_empty() {
-            lock(&self.produced.outputs[stream]).push(&whole_characters);
-            self.produced.news.send_replace(());
-        }
         let data = match self.streamed {
             Some(Encoding::Utf8) => capture::text(whole_characters),
             Some(Encoding::Base64) => BASE64_STANDARD.encode(chunk),
@@ -112,9 +102,8 @@ impl Pump<'_> {
     }
 
     /// On a thread of its own, because our own streams may block. If they close, so does the pipe.
-    async fn pass(&self, stream: usize, pipe: OwnedFd) -> io::Result<()> {
+    async fn pass(&self, pipe: pipe::Receiver, own: &OwnedFd) -> io::Result<()> {
         // Many commands leave a stream empty, and so need no thread for it.
-        let pipe = pipe::Receiver::from_owned_fd(pipe)?;
         let is_finished = tokio::select! {
             ready = pipe.ready(Interest::READABLE) => ready?.is_read_closed(),
             () = self.ended.cancelled() => true,
@@ -122,33 +111,24 @@ impl Pump<'_> {
         if is_finished && rustix::io::ioctl_fionread(&pipe)? == 0 {
             return Ok(());
         }
-        let pipe = pipe.into_blocking_fd()?;
-        let own = if stream == 0 {
-            io::stdout().as_fd().try_clone_to_owned()
-        } else {
-            io::stderr().as_fd().try_clone_to_owned()
-        };
-        let (own, limit, overflow) = (File::from(own?), self.limit, self.overflow.clone());
+        let (pipe, own, (ended, end)) =
+            (pipe.into_nonblocking_fd()?, own.try_clone()?, io::pipe()?);
+        let (limit, overflow) = (self.limit, self.overflow.clone());
         let copied = tokio::task::spawn_blocking(move || {
-            let mut pipe = File::from(pipe).take(limit);
-            if capture::copy(&mut pipe, own).is_ok()
-                && pipe.get_mut().read(&mut [0]).is_ok_and(|more| more > 0)
-            {
-                overflow.cancel();
-                let _ = io::copy(pipe.get_mut(), &mut io::sink());
-            }
+            passing::copy(&pipe, &own, &ended, limit, || overflow.cancel())
         });
         let patience = async {
+            self.ended.cancelled().await;
+            drop(end);
             tokio::select! {
                 () = self.abandoned.cancelled() => {}
-                () = self.client.cancel.cancelled() => self.ended.cancelled().await,
+                () = self.client.cancel.cancelled() => {}
             }
             tokio::time::sleep(READER_PATIENCE).await;
         };
         tokio::select! {
-            _ = copied => {}
-            () = patience => {}
+            copied = copied => copied?,
+            () = patience => Ok(()),
         }
-        Ok(())
     }
 }

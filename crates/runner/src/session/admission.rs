@@ -4,12 +4,12 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use shellvet_policy::{Call, Context, Decision, Policy, Verdict};
+use shellvet_policy::{Call, Context, Decision, Policy, Tool, Verdict};
 
 use shellvet_host::files::random_name;
-use shellvet_host::paths::{is_within, real_path};
 
 use super::paths::named_paths;
+use super::shells::{Outset, Place};
 use super::{Session, task};
 use crate::client::Client;
 use shellvet_host::protocol::exit::{CANCELLED, REFUSED};
@@ -29,18 +29,27 @@ pub struct Admitted {
     pub decision: Decision,
     pub policy: Arc<Policy>,
     pub context: Context,
-    pub cwd: String,
+    pub outset: Outset,
     /// A person approved this very call.
     pub approved: bool,
 }
 
+impl Admitted {
+    /// What an approval holds for, besides the call: the folder, the shell's state, a job's line.
+    fn circumstances(&self) -> String {
+        let Context { cwd, shell, job, .. } = &self.context;
+        serde_json::json!([cwd, shell, job.as_ref().map(|job| &job.typed)]).to_string()
+    }
+}
+
 impl Session {
     /// Decides `call`. An ask comes with a token that `run` takes as its approval.
-    pub fn check(&self, call: &Call, cwd: Option<&str>) -> Result<Checked, Failure> {
+    pub fn check(&self, call: &Call, place: &Place) -> Result<Checked, Failure> {
         let number = self.take_number(call).unwrap_or_else(|| self.next_id());
-        let decided = self.decide(number, call, cwd)?;
+        let decided = self.decide(number, call, place)?;
         self.record(&decided, call, false)?;
-        let Admitted { decision, policy, cwd, .. } = decided;
+        let circumstances = decided.circumstances();
+        let Admitted { decision, policy, context, .. } = decided;
         self.current().pending.add(call, number);
         let fingerprint = policy.fingerprint(call);
         let approvals = &mut self.current().approvals;
@@ -48,12 +57,12 @@ impl Session {
         let mut token = None;
         if decision.verdict == Verdict::Ask && !rejected {
             let secret = token.insert(random_name(16).map_err(super::sandbox_failure)?);
-            approvals.issue(secret.clone(), call, &cwd, &fingerprint, &decision.grant);
+            approvals.issue(secret.clone(), call, &circumstances, &fingerprint, &decision.grant);
         }
         let expiry = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default()
             + self.approval_lifetime();
         let expires_at = token.as_ref().and(u64::try_from(expiry.as_millis()).ok());
-        Ok(Checked { decision, token, expires_at, rejected })
+        Ok(Checked { decision, context, token, expires_at, rejected })
     }
 
     pub(super) async fn admit(
@@ -64,7 +73,7 @@ impl Session {
     ) -> Result<Admission, Failure> {
         let call = &params.call;
         let number = self.take_number(call).unwrap_or_else(|| self.next_id());
-        let mut now = self.decide(number, call, params.cwd.as_deref())?;
+        let mut now = self.decide(number, call, &params.into())?;
         self.record(&now, call, preview)?;
         if now.decision.verdict != Verdict::Deny {
             task::validate(params, preview).inspect_err(|it| self.note_failure(number, it))?;
@@ -75,23 +84,31 @@ impl Session {
         // The grant that a person saw and approved.
         let mut approved = None;
         if let Some(token) = &params.approval {
-            approved =
-                self.current().approvals.redeem(token, call, &now.cwd, self.approval_lifetime());
+            approved = self.current().approvals.redeem(
+                token,
+                call,
+                &now.circumstances(),
+                self.approval_lifetime(),
+            );
         } else if now.decision.verdict == Verdict::Ask
             && params.ask
             && !(preview && params.requested)
             && !is_rejected(&now)
         {
             let (asked, decision) = (Box::new(call.clone()), Box::new(now.decision.clone()));
-            match self.ask(client, |question| Event::Ask { question, call: asked, decision }).await
+            let context = Box::new(now.context.clone());
+            match self
+                .ask(client, |question| Event::Ask { question, call: asked, decision, context })
+                .await
             {
                 Some(true) => {
                     let shown = now;
-                    now = self.decide(shown.number, call, params.cwd.as_deref())?;
+                    now = self.decide(shown.number, call, &params.into())?;
                     if now.decision != shown.decision {
                         self.record(&now, call, preview)?;
                     }
-                    approved = (now.cwd == shown.cwd).then_some(shown.decision.grant);
+                    approved = (now.circumstances() == shown.circumstances())
+                        .then_some(shown.decision.grant);
                 }
                 Some(false) => self.reject_as(now.number, call),
                 None => {}
@@ -138,30 +155,24 @@ impl Session {
         &self,
         number: u64,
         call: &Call,
-        cwd: Option<&str>,
+        place: &Place,
     ) -> Result<Admitted, Failure> {
         let (policy, mut context) = {
             let current = self.current();
             (current.policy.clone(), current.context.clone())
         };
-        let workspace = &self.0.site.workspace;
-        let cwd = match cwd {
-            None => workspace.clone(),
-            Some(named) => real_path(Path::new(workspace).join(named))
-                .filter(|real| is_within(workspace, real) && Path::new(real).is_dir())
-                .ok_or_else(|| {
-                    FailureCode::BadRequest
-                        .because(format!("cwd {named:?} is not a folder in the workspace"))
-                })?,
-        };
-        context.cwd = Some(cwd.clone());
+        context.mode = place.mode.or(context.mode);
+        let outset = self.outset(place, call, &policy, &mut context)?;
+        if call.tool == Tool::JobInput {
+            context.job = Some(Box::new(self.job_state(call)?));
+        }
         let check = |context: &Context| {
             policy.check(call, context).map_err(|error| FailureCode::BadRequest.because(error))
         };
         let mut decision = check(&context)?;
         // Nobody is asked about the user's secrets, which stay as they are, or about the agent's own.
         if decision.verdict == Verdict::Ask {
-            let named = named_paths(call, &decision, &cwd, &self.0.site.home);
+            let named = named_paths(call, &decision, &outset.cwd, &self.0.site.home);
             let owned = |path: String| self.0.backend.owner(&path).map(|owner| (path, owner));
             let paths = decision.grant.paths.iter().cloned().chain(named);
             context.owners = paths.filter_map(owned).collect();
@@ -169,7 +180,7 @@ impl Session {
                 decision = check(&context)?;
             }
         }
-        Ok(Admitted { number, decision, policy, context, cwd, approved: false })
+        Ok(Admitted { number, decision, policy, context, outset, approved: false })
     }
 
     /// For a change that the runner makes itself: it needs what `writeFile` would.
@@ -178,16 +189,11 @@ impl Session {
             content: Some(String::new()),
             ..Call::file("writeFile", path.to_string_lossy())
         };
-        self.permit(&call, None, approved)
+        self.permit(&call, &Place::default(), approved)
     }
 
-    pub(super) fn permit(
-        &self,
-        call: &Call,
-        cwd: Option<&str>,
-        approved: bool,
-    ) -> Result<(), Failure> {
-        let decision = self.decide(0, call, cwd)?.decision;
+    pub(super) fn permit(&self, call: &Call, place: &Place, approved: bool) -> Result<(), Failure> {
+        let decision = self.decide(0, call, place)?.decision;
         let (code, what) = match decision.verdict {
             Verdict::Deny => (FailureCode::Denied, "is denied"),
             Verdict::Ask if !approved => (FailureCode::NeedsApproval, "needs a person's approval"),
@@ -217,7 +223,7 @@ impl Session {
 }
 
 pub fn subject(call: &Call) -> String {
-    call.command.clone().or_else(|| call.path.clone()).unwrap_or_default()
+    call.text().to_owned()
 }
 
 /// What the model is told.

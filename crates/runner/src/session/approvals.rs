@@ -43,14 +43,14 @@ impl Approvals {
         &mut self,
         secret: String,
         call: &Call,
-        cwd: &str,
+        circumstances: &str,
         fingerprint: &str,
         grant: &Grant,
     ) {
         if self.tokens.len() == MAX_TOKENS {
             self.tokens.pop_front();
         }
-        let (call, fingerprint) = (self.exactly(call, cwd), self.digest(fingerprint));
+        let (call, fingerprint) = (self.exactly(call, circumstances), self.digest(fingerprint));
         self.tokens.push_back(Token {
             secret,
             issued: Instant::now(),
@@ -65,12 +65,12 @@ impl Approvals {
         &mut self,
         secret: &str,
         call: &Call,
-        cwd: &str,
+        circumstances: &str,
         lifetime: Duration,
     ) -> Option<Grant> {
         let token =
             self.tokens.remove(self.tokens.iter().rposition(|token| token.secret == secret)?)?;
-        (token.issued.elapsed() <= lifetime && token.call == self.exactly(call, cwd))
+        (token.issued.elapsed() <= lifetime && token.call == self.exactly(call, circumstances))
             .then_some(token.grant)
     }
 
@@ -82,8 +82,8 @@ impl Approvals {
         self.rejected.contains(&self.digest(fingerprint))
     }
 
-    fn exactly(&self, call: &Call, cwd: &str) -> Digest {
-        self.digest(&serde_json::json!([call, cwd]).to_string())
+    fn exactly(&self, call: &Call, circumstances: &str) -> Digest {
+        self.digest(&serde_json::json!([call, circumstances]).to_string())
     }
 
     fn digest(&self, text: &str) -> Digest {

@@ -1,21 +1,21 @@
 //! Starts an admitted call: its task, streams and environment, under its grant.
 
-use std::io;
-use std::os::fd::OwnedFd;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use rustix::fs::fstat;
-use rustix::pipe::{PipeFlags, pipe_with};
 use shellvet_host::protocol::{AuditEvent, Event, Failure, RunParams};
+use shellvet_policy::config::SandboxConfig;
 use shellvet_policy::{Call, Decision};
-use shellvet_sandbox::{Access, Credentials, Environment, Launch, spawn_unconfined};
+use shellvet_sandbox::{Access, Credentials, Environment, Launch, Task, spawn_unconfined};
 
 use super::admission::Admitted;
 use super::credentials::Given;
 use super::paths::{named_paths, paths_from_home, uses_git_remote};
-use super::running::Running;
+use super::running::{Running, Started};
+use super::streams::Streams;
 use super::{Session, sandbox_failure, task};
 use crate::client::Client;
+use crate::shell;
 
 impl Session {
     pub(super) async fn launch(
@@ -26,27 +26,46 @@ impl Session {
         access: Access,
     ) -> Result<Running, Failure> {
         let (started, site, call) = (Instant::now(), &self.0.site, &params.call);
-        let task = task::task(params, &site.home, site.config.limits.inline_output.get().into())?;
-        let input = task::input(params, client)?;
-        let (outputs, [to_stdout, to_stderr]) = pipes(client).map_err(sandbox_failure)?;
+        let mut task =
+            task::task(params, &site.home, site.config.limits.inline_output.get().into())?;
+        let (streams, its_streams) = Streams::open(params, client)?;
+        let shell = admitted
+            .outset
+            .shell
+            .as_ref()
+            .map(|(_, shell)| shell::Start::new(shell.clone(), call.text()));
+        let shell = shell.transpose().map_err(sandbox_failure)?;
+        let side_file =
+            shell.as_ref().map(|it| it.file.try_clone()).transpose().map_err(sandbox_failure)?;
         let Given { names, mut environment, ssh_agent } =
             if access == Access::Preview { Given::default() } else { Given::to(&admitted, call) };
         environment.append(&mut own_environment(&admitted.decision, access));
+        if let Some(shell) = &shell {
+            task = Task::Shell(shell::SCRIPT.to_owned());
+            environment.append(&mut shell.functions());
+        }
+        environment.extend(call.tty.then(|| ("TERM".into(), "xterm-256color".into())));
         environment.extend(params.env.iter().map(|(name, value)| (name.into(), value.into())));
         let credentials = (!names.is_empty()).then_some(Credentials { ssh_agent });
         if !names.is_empty() {
             self.note(admitted.number, AuditEvent::Credentials { names });
         }
+        let (timeout, has_credentials) = (timeout(params, &site.config), credentials.is_some());
         let launch = Launch {
             task,
-            cwd: admitted.cwd.clone(),
+            cwd: admitted.outset.cwd.clone(),
             environment,
-            streams: [input, to_stdout, to_stderr],
-            timeout: timeout(call, site.config.timeout),
+            streams: its_streams,
+            timeout,
+            terminal: streams.terminal,
+            keeps_leftovers: shell.is_some()
+                && access != Access::Preview
+                && (call.run_in_background || self.has_room_for_job()),
+            side_file: side_file.map(Into::into),
             access,
             mode: admitted.context.mode.unwrap_or_default(),
             origin: self.origin(&label(call)),
-            named_paths: named_paths(call, &admitted.decision, &admitted.cwd, &site.home),
+            named_paths: named_paths(call, &admitted.decision, &admitted.outset.cwd, &site.home),
             approved_paths: match admitted.approved && access == Access::Write {
                 true => admitted.decision.grant.paths.clone(),
                 false => Vec::new(),
@@ -67,16 +86,10 @@ impl Session {
         if params.stream {
             client.send(Event::Started { decision: Box::new(admitted.decision.clone()) }).await;
         }
-        let (session, is_preview) = (self.clone(), access == Access::Preview);
-        Ok(Running {
-            session,
-            admitted,
-            process,
-            outputs: Some(outputs),
-            is_preview,
-            started,
-            is_recorded: false,
-        })
+        let (admitted, is_preview) = (Arc::new(admitted), access == Access::Preview);
+        let started =
+            Started { admitted, at: started, timeout, is_preview, has_credentials, shell };
+        Running::new(self.clone(), started, process, streams, params, client).await
     }
 }
 
@@ -87,11 +100,13 @@ pub fn label(call: &Call) -> String {
         .unwrap_or_else(|| format!("{} {}", call.tool, call.path.as_deref().unwrap_or_default()))
 }
 
-fn timeout(call: &Call, longest: u64) -> Option<Duration> {
-    match call.timeout.filter(|&timeout| timeout > 0) {
-        None if call.run_in_background => None,
-        wanted => Some(Duration::from_millis(wanted.unwrap_or(longest).min(longest))),
-    }
+fn timeout(params: &RunParams, config: &SandboxConfig) -> Option<Duration> {
+    let milliseconds = match (params.timeout, params.call.timeout.filter(|&timeout| timeout > 0)) {
+        (Some(hosts), _) => Some(hosts).filter(|&timeout| timeout > 0),
+        (None, Some(wanted)) => Some(wanted.min(config.longest_timeout())),
+        (None, None) => (!params.call.run_in_background).then(|| config.usual_timeout()),
+    };
+    milliseconds.map(Duration::from_millis)
 }
 
 fn own_environment(decision: &Decision, access: Access) -> Environment {
@@ -116,19 +131,4 @@ fn only_installs_packages(decision: &Decision) -> bool {
         )
     };
     words().any(installs) && !words().any(|[program, _]| program == Some("git"))
-}
-
-/// The reading and the writing ends, for standard output and standard error.
-fn pipes(client: &Client) -> io::Result<([OwnedFd; 2], [OwnedFd; 2])> {
-    let ((stdout, to_stdout), (stderr, mut to_stderr)) =
-        (pipe_with(PipeFlags::CLOEXEC)?, pipe_with(PipeFlags::CLOEXEC)?);
-    // Two pipes into one place would lose the order of their lines.
-    if client.passes_output {
-        let [ours, errors] =
-            [fstat(io::stdout())?, fstat(io::stderr())?].map(|it| (it.st_dev, it.st_ino));
-        if ours == errors {
-            to_stderr = to_stdout.try_clone()?;
-        }
-    }
-    Ok(([stdout, stderr], [to_stdout, to_stderr]))
 }

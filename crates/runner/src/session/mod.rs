@@ -3,6 +3,7 @@
 mod admission;
 mod approvals;
 mod credentials;
+mod job_input;
 mod jobs;
 mod launch;
 mod network;
@@ -10,6 +11,8 @@ mod paths;
 mod previews;
 mod rules;
 mod running;
+mod shells;
+mod streams;
 mod task;
 mod trail;
 mod undo;
@@ -27,13 +30,14 @@ use shellvet_host::protocol::{
     AuditEvent, AuditRecord, Capabilities, Failure, FailureCode, RunParams, RunResult,
 };
 use shellvet_host::setup::Setup;
-use shellvet_policy::{Config, Context, Mode, Policy};
+use shellvet_policy::{Config, Context, Mode, Policy, Tool};
 use shellvet_sandbox::{Access, Backend, Error, Site};
 use tokio::task::{JoinHandle, JoinSet, spawn_blocking};
 
 use self::admission::Admission;
 use self::approvals::Approvals;
 use self::jobs::Jobs;
+pub use self::shells::Place;
 pub use self::undo::Requester;
 use crate::client::Client;
 use crate::output::SavedOutputs;
@@ -70,6 +74,7 @@ struct Current {
     approvals: Approvals,
     pending: trail::Pending,
     jobs: Jobs,
+    shells: HashMap<String, crate::shell::Shell>,
     previews: HashMap<String, previews::Held>,
     tidying: Option<JoinHandle<()>>,
     pruning: JoinSet<std::io::Result<()>>,
@@ -106,6 +111,7 @@ impl Session {
             context: Context { sandboxed: true, ..setup.context },
             approvals: Approvals::default(),
             jobs: Jobs::default(),
+            shells: HashMap::new(),
             previews: HashMap::new(),
             tidying: Some(spawn_blocking(move || shellvet_sandbox::tidy::tidy(&untidy))),
             pruning: JoinSet::new(),
@@ -141,8 +147,14 @@ impl Session {
             Admission::Granted(admitted) => admitted,
             Admission::Refused(result) => return Ok(*result),
         };
-        if params.call.run_in_background {
-            return self.start_job(*admitted, params).await;
+        match params.call.tool {
+            Tool::JobInput => return self.give_input(*admitted, &params.call).await,
+            Tool::Undo => return self.undo_own(*admitted, &params.call).await,
+            _ if params.call.run_in_background => return self.start_job(*admitted, params).await,
+            _ if params.call.open_input => {
+                return self.run_with_input(*admitted, params, client).await;
+            }
+            _ => {}
         }
         let is_edit = params.call.command.is_none() && admitted.decision.grant.write;
         let _alone = if is_edit { Some(self.0.editing.lock().await) } else { None };
@@ -167,6 +179,13 @@ impl Session {
         if self.current().context.mode.replace(mode) != Some(mode) {
             self.note(0, AuditEvent::Mode { mode });
         }
+    }
+
+    /// Decides by `policy` from now on. Its `sandbox` settings must be those of the session.
+    pub fn set_policy(&self, policy: Policy) {
+        let mut current = self.current();
+        current.policy = Arc::new(policy);
+        current.approvals.void_tokens();
     }
 
     /// The latest records of this session, oldest first.

@@ -1,8 +1,9 @@
 //! One command's proxy.
 
 use std::os::fd::OwnedFd;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
+use shellvet_host::lock;
 use shellvet_host::protocol::{AuditEvent, Event, Violation, ViolationKind};
 use shellvet_policy::Effect;
 use shellvet_proxy::{BlockedHost, Proxy, Upstream};
@@ -18,11 +19,11 @@ use crate::client::Client;
 const MAX_CONNECTIONS: usize = 512;
 
 /// Dropping it closes every connection.
-pub struct Network<'a> {
-    session: &'a Session,
-    admitted: &'a Admitted,
-    /// Whom to ask about a host outside the grant.
-    asked: Option<Client>,
+pub struct Network {
+    session: Session,
+    admitted: Arc<Admitted>,
+    /// Whom to ask about a host outside the grant, for as long as the call lasts.
+    asked: Arc<Mutex<Option<Client>>>,
     is_preview: bool,
     violations: UnboundedSender<Violation>,
     /// Made at the first connection, which most commands never make.
@@ -31,17 +32,17 @@ pub struct Network<'a> {
     tasks: JoinSet<()>,
 }
 
-impl<'a> Network<'a> {
+impl Network {
     pub fn new(
-        session: &'a Session,
-        admitted: &'a Admitted,
+        session: Session,
+        admitted: Arc<Admitted>,
         asked: Option<Client>,
         is_preview: bool,
         violations: UnboundedSender<Violation>,
     ) -> Self {
         // What was judged to only read has no business with a host, so nobody is troubled with it.
         let only_reads = admitted.decision.effects.iter().all(|effect| *effect == Effect::Read);
-        let asked = asked.filter(|_| !only_reads && !is_preview);
+        let asked = Arc::new(Mutex::new(asked.filter(|_| !only_reads && !is_preview)));
         Self {
             session,
             admitted,
@@ -52,6 +53,11 @@ impl<'a> Network<'a> {
 
             tasks: JoinSet::new(),
         }
+    }
+
+    /// Call it when the call has ended, and what it left runs on.
+    pub fn stop_asking(&self) {
+        lock(&self.asked).take();
     }
 
     /// Serves a connection that the command made to the proxy, or to `host_port`.
@@ -79,13 +85,13 @@ impl<'a> Network<'a> {
         let (ceiling, mode) = (&self.session.0.site.config.network, self.admitted.context.mode);
         let proxy =
             Proxy::new(ceiling, grant, mode.unwrap_or_default(), Upstream::from_env(), report);
-        let (Some(client), session, call) =
-            (self.asked.clone(), self.session.clone(), self.admitted.number)
-        else {
+        if lock(&self.asked).is_none() {
             return proxy;
-        };
+        }
+        let (asked, session, call) =
+            (self.asked.clone(), self.session.clone(), self.admitted.number);
         proxy.asking(move |target| {
-            let (session, client) = (session.clone(), client.clone());
+            let (session, client) = (session.clone(), lock(&asked).clone().unwrap_or_default());
             async move { session.ask_about_host(&client, call, target).await }
         })
     }

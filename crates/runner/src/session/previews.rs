@@ -12,7 +12,7 @@ use shellvet_sandbox::{Access, Guard};
 
 use super::admission::{Admission, subject};
 use super::launch::label;
-use super::{Session, in_background, sandbox_failure};
+use super::{Place, Session, in_background, sandbox_failure};
 use crate::client::Client;
 use crate::preview::ChangeSet;
 
@@ -26,7 +26,7 @@ pub struct Held {
     number: u64,
     set: Arc<ChangeSet>,
     call: Call,
-    cwd: Option<String>,
+    place: Place,
     /// A person approved the call itself.
     approved: bool,
     since: Instant,
@@ -61,8 +61,8 @@ impl Session {
         let held = Held {
             number,
             set,
+            place: Place::from(&params),
             call: params.call,
-            cwd: params.cwd,
             approved,
             since: Instant::now(),
         };
@@ -94,7 +94,7 @@ impl Session {
                 session.0.history.apply(session.origin(&label(&held.call)), |editor| {
                     // Another request may have applied it while this one waited.
                     session.current().previews.get(&id).ok_or_else(|| no_preview(&id))?;
-                    session.permit(&held.call, held.cwd.as_deref(), approved || held.approved)?;
+                    session.permit(&held.call, &held.place, approved || held.approved)?;
                     refuse_protected(set, guard)?;
                     set.in_workspace()
                         .try_for_each(|(path, _)| session.permit_write(&path, approved))?;

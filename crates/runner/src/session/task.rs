@@ -1,12 +1,11 @@
 //! What a call asks the sandbox to run, and what it reads.
 
 use std::fs::File;
-use std::io;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::OwnedFd;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use rustix::fs::{FileType, fstat};
-use shellvet_host::protocol::{Encoding, Failure, FailureCode, RunParams};
+use shellvet_host::protocol::{Encoding, Failure, FailureCode, RunParams, TerminalSize};
 use shellvet_policy::Tool;
 use shellvet_policy::paths::expand_home;
 use shellvet_sandbox::{FileTool, Task, in_memory};
@@ -27,11 +26,23 @@ pub fn validate(params: &RunParams, preview: bool) -> Result<(), Failure> {
         Err(bad("env has a name or value that no variable can have"))
     } else if call.run_in_background && (preview || call.tool != Tool::RunCommand) {
         Err(bad("only a command that isn't a preview can run in the background"))
+    } else if call.open_input && preview {
+        Err(bad("a preview takes no jobInput"))
+    } else if call.open_input && params.stdin.is_some() {
+        Err(bad("give stdin or openInput, not both"))
+    } else if matches!(call.tool, Tool::JobInput | Tool::Undo) {
+        if preview { Err(bad(format!("{} has no preview", call.tool))) } else { Ok(()) }
     } else if call.dangerously_disable_sandbox && preview {
         Err(bad("a call that leaves the sandbox has no preview"))
     } else {
+        params.size.map_or(Ok(()), check_size)?;
         task(params, "", 1).map(drop)
     }
+}
+
+pub fn check_size(TerminalSize { columns, rows }: TerminalSize) -> Result<(), Failure> {
+    let fits = [columns, rows].iter().all(|it| (1..=1000).contains(it));
+    fits.then_some(()).ok_or_else(|| bad("a terminal has 1 to 1,000 columns and rows"))
 }
 
 fn bad(message: impl ToString) -> Failure {
@@ -84,13 +95,14 @@ fn decode(text: &str, encoding: Encoding) -> Result<Vec<u8>, Failure> {
 }
 
 pub fn input(params: &RunParams, client: &Client) -> Result<OwnedFd, Failure> {
-    let is_folder = |fd| fstat(fd).is_ok_and(|stat| FileType::from_raw_mode(stat.st_mode).is_dir());
+    let is_folder =
+        |fd: &OwnedFd| fstat(fd).is_ok_and(|stat| FileType::from_raw_mode(stat.st_mode).is_dir());
     let is_write = params.call.tool == Tool::WriteFile;
     match if is_write { &params.call.content } else { &params.stdin } {
         Some(text) => in_memory(&decode(text, params.encoding)?).map(Into::into),
         // A folder's descriptor would be a way out of the sandbox.
-        None if client.passes_input && !is_folder(io::stdin()) => {
-            io::stdin().as_fd().try_clone_to_owned()
+        None if let Some(own) = client.input.as_ref().filter(|it| !is_folder(it)) => {
+            own.try_clone()
         }
         None => File::open("/dev/null").map(Into::into),
     }

@@ -2,10 +2,14 @@
 
 use std::path::Path;
 
-use shellvet_history::{Disk, Plan};
-use shellvet_host::protocol::{AuditEvent, Changed, Checkpoint, Diff, Failure, FailureCode};
+use shellvet_history::{Disk, Plan, Reach};
+use shellvet_host::protocol::{
+    AuditEvent, Changed, Checkpoint, Diff, Failure, FailureCode, RunResult, Status,
+};
+use shellvet_policy::Call;
 use shellvet_sandbox::{Guard, Protection};
 
+use super::admission::Admitted;
 use super::{Session, in_background, sandbox_failure};
 
 /// Who wants an undo or a redo.
@@ -15,7 +19,12 @@ pub enum Requester {
     Person,
     /// The host program. It needs what a write to each path would.
     Host { approved: bool },
+    /// The model, whose call has been decided as a write. A rule may still deny a path.
+    Model,
 }
+
+/// The model is told of no more restored paths than this.
+const MAX_TOLD: usize = 50;
 
 impl Session {
     /// The workspace's checkpoints, newest first. With `all`, those that are undone too.
@@ -43,15 +52,57 @@ impl Session {
         .await
     }
 
-    /// Takes back `id` and all after it, or the latest. `force` overwrites somebody's later work.
+    /// Takes back `id` or the latest, and unless `only` is set, all after it. `force` overwrites
+    /// somebody's later work.
     pub async fn undo(
         &self,
         id: Option<String>,
+        only: bool,
+        force: bool,
+        by: Requester,
+    ) -> Result<Changed, Failure> {
+        self.undo_within(id, if only { Reach::OnlyFirst } else { Reach::All }, force, by).await
+    }
+
+    /// The model's `undo`: it takes back only this session's calls, and never forces.
+    pub(super) async fn undo_own(
+        &self,
+        admitted: Admitted,
+        call: &Call,
+    ) -> Result<RunResult, Failure> {
+        let (reach, by) = (Reach::Session(self.0.name.clone()), Requester::Model);
+        let result = RunResult::new(Status::Exited, 0, admitted.decision);
+        Ok(match self.undo_within(call.checkpoint.clone(), reach, false, by).await {
+            Ok(Changed { checkpoints, paths, unkept, .. }) => {
+                let calls = checkpoints
+                    .iter()
+                    .rev()
+                    .map(|it| format!("Took back {}: {}\n", it.id, it.command));
+                let restored = paths.iter().take(MAX_TOLD).map(|path| {
+                    format!(
+                        "{} {path}\n",
+                        if unkept.contains(path) { "Not kept:" } else { "Restored" }
+                    )
+                });
+                let more = (paths.len() > MAX_TOLD)
+                    .then(|| format!("and {} more\n", paths.len() - MAX_TOLD));
+                RunResult { stdout: calls.chain(restored).chain(more).collect(), ..result }
+            }
+            Err(failure) => RunResult { exit_code: 1, stderr: failure.message + "\n", ..result },
+        })
+    }
+
+    async fn undo_within(
+        &self,
+        id: Option<String>,
+        reach: Reach,
         force: bool,
         by: Requester,
     ) -> Result<Changed, Failure> {
         let changed = self
-            .flip(by, move |session, permit| session.0.history.undo(id.as_deref(), force, permit))
+            .flip(by, move |session, permit| {
+                session.0.history.undo(id.as_deref(), &reach, force, permit)
+            })
             .await?;
         self.note(0, AuditEvent::Undone { paths: changed.paths.len(), checkpoints: ids(&changed) });
         Ok(changed)
@@ -113,6 +164,7 @@ impl Session {
                         return refuse(path, "is protected now");
                     }
                     (None, Requester::Host { approved }) => self.permit_write(path, approved)?,
+                    (None, Requester::Model) => self.permit_write(path, true)?,
                     // The sandbox let a command change this name, so it may be changed back.
                     _ => {}
                 }

@@ -87,11 +87,24 @@ impl Answerer {
         for notice in files.iter().flat_map(|files| files.gate.notices.all()) {
             self.link.tell(Report::Notice(notice));
         }
-        files.map(Files::seal).transpose().map(Option::unwrap_or_default).unwrap_or_else(|error| {
-            self.link
-                .tell(Report::Notice(format!("The changes are not yet in the history: {error}.")));
-            Recorded::default()
-        })
+        let sealed = files.map_or(Ok(Recorded::default()), Files::seal);
+        sealed.unwrap_or_else(|error| self.unrecorded(&error))
+    }
+
+    /// Makes a checkpoint of the changes so far, while processes run on.
+    pub fn checkpoint(&self) -> Recorded {
+        let seal = |files: &mut Files| {
+            files::settle_all(files)?;
+            let writing = self.processes.each().flat_map(|process| process.files_being_written());
+            Ok(files.seal_and_go_on(writing))
+        };
+        let sealed = self.with_files(&|| (), seal).map_err(io::Error::from).flatten();
+        sealed.unwrap_or_else(|error| self.unrecorded(&error))
+    }
+
+    fn unrecorded(&self, error: &io::Error) -> Recorded {
+        self.link.tell(Report::Notice(format!("The changes are not yet in the history: {error}.")));
+        Recorded::default()
     }
 
     fn start_thread(self: &Arc<Self>) -> io::Result<()> {

@@ -16,7 +16,7 @@ use super::{capabilities, file_tools, filter, limits};
 use crate::channel::Channel;
 use crate::memory::in_memory;
 use crate::sys;
-use crate::wire::{Program, Task, Terms};
+use crate::wire::{Program, SIDE_FILE, Task, Terms};
 
 /// Linux takes no longer argument.
 const MAX_ARGUMENT_BYTES: usize = (128 << 10) - 1;
@@ -66,9 +66,10 @@ pub fn execute(Program { task, cwd, environment }: Program, streams: Vec<OwnedFd
 }
 
 fn attach(streams: Vec<OwnedFd>) -> io::Result<()> {
-    let [input, output, errors] = &streams[..] else {
+    let [input, output, errors, side_file @ ..] = &streams[..] else {
         return Err(io::Error::other("the command's streams were lost"));
     };
+    side_file.iter().try_for_each(|file| sys::inherit_as(file.as_fd(), SIDE_FILE))?;
     Ok(dup2_stdin(input).and(dup2_stdout(output)).and(dup2_stderr(errors))?)
 }
 

@@ -56,11 +56,11 @@ pub fn run(runner: Channel) -> io::Result<()> {
             let Some((request, mut fds)) = runner.receive()? else { break };
             let Some(channel) = fds.pop().map(|fd| Channel::new(fd.into())) else { continue };
             match request {
-                ToKeeper::Spawn(sharing) => match sys::fork(namespaces(sharing)) {
+                ToKeeper::Spawn { sharing, has_terminal } => match sys::fork(namespaces(sharing)) {
                     Ok(Some(_)) => {}
                     Ok(None) => {
                         drop((runner, children, name_server));
-                        supervisor::run(terms, shared, sharing, channel);
+                        supervisor::run(terms, shared, sharing, has_terminal, channel);
                     }
                     Err(error) => {
                         let message = format!("can't make a command's namespaces: {error}");

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use nix::sys::signalfd::SignalFd;
 use rustix::event::PollFlags;
-use rustix::process::{Pid, Signal, WaitOptions, wait};
+use rustix::process::{Pid, Signal, WaitOptions, kill_process_group, wait};
 use shellvet_host::protocol::{Violation, ViolationKind};
 use shellvet_policy::config::ResourceLimits;
 
@@ -32,6 +32,10 @@ pub struct Lifetime<'a> {
     pub limits: Option<&'a ResourceLimits>,
     /// Tells at once of a cover that has gone, as when an editor saves by renaming.
     pub mount_table: Option<BorrowedFd<'a>>,
+    /// If set, what the command leaves running goes on, and this hears the command's status.
+    pub detach: Option<&'a dyn Fn(i32)>,
+    /// Tells the runner, if the command has a terminal at which it can be suspended.
+    pub on_suspension: Option<&'a dyn Fn(Report)>,
 }
 
 /// Call it before the command starts. The keeper sends SIGTERM when the session ends.
@@ -45,16 +49,24 @@ impl Lifetime<'_> {
     pub fn watch(
         mut self,
         signals: &SignalFd,
-        hide: impl FnMut(Option<View>) -> io::Result<()>,
+        mut hide: impl FnMut(Option<View>) -> io::Result<()>,
     ) -> (Cause, Option<Report>) {
-        let (cause, mut report) = match self.run(signals, hide) {
+        let mut outcome = self.run(signals, None, &mut hide);
+        if let (&Ok(Cause::Exited(code)), Some(detach)) = (&outcome, self.detach)
+            && !self.are_gone_within(STRAGGLING)
+        {
+            detach(code);
+            self.timeout = None;
+            outcome = self.run(signals, Some(code), &mut hide);
+        }
+        let (cause, mut report) = match outcome {
             Ok(cause) => (cause, None),
             Err(violation) => (Cause::Killed, Some(Report::Violation(violation))),
         };
         match cause {
             Cause::Exited(_) if !self.are_gone_within(STRAGGLING) => report = self.left_behind(),
             Cause::Stopped | Cause::TimedOut => {
-                self.processes.signal(Signal::TERM);
+                [Signal::TERM, Signal::CONT].into_iter().for_each(|it| self.processes.signal(it));
                 self.are_gone_within(GRACE);
             }
             _ => {}
@@ -66,10 +78,12 @@ impl Lifetime<'_> {
         (cause, report)
     }
 
-    /// Until the command's own process ends, or the command must.
+    /// Until the command's own process ends, or the command must. If that process has `exited`,
+    /// until the others have too.
     fn run(
         &mut self,
         signals: &SignalFd,
+        exited: Option<i32>,
         mut hide: impl FnMut(Option<View>) -> io::Result<()>,
     ) -> Result<Cause, Violation> {
         let deadline = self.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
@@ -94,7 +108,9 @@ impl Lifetime<'_> {
                     return Ok(Cause::Exited(code));
                 }
             }
-            if !unmounted.is_empty() {
+            if let Some(code) = exited.filter(|_| self.are_gone_within(Duration::ZERO)) {
+                return Ok(Cause::Exited(code));
+            } else if !unmounted.is_empty() {
                 hide(None).map_err(stopped)?;
             }
             match (!news.is_empty()).then(|| self.runner.receive_now()) {
@@ -103,6 +119,9 @@ impl Lifetime<'_> {
                     hide(Some(view)).map_err(stopped)?
                 }
                 Some(Err(error)) if error.kind() == ErrorKind::WouldBlock => {}
+                Some(Ok(Some((ToSupervisor::Resume, _)))) => {
+                    let _ = kill_process_group(self.child, Signal::CONT);
+                }
                 Some(Ok(Some(_))) => return Ok(Cause::Stopped),
                 Some(_) => return Err(stopped("the runner has gone")),
             }
@@ -130,8 +149,10 @@ impl Lifetime<'_> {
 
     /// The status of the command's own process as a shell gives it, if that has just ended.
     fn reap(&self) -> Option<i32> {
-        let ended = std::iter::from_fn(|| wait(WaitOptions::NOHANG).ok().flatten());
-        let (_, status) = ended.filter(|(pid, _)| *pid == self.child).last()?;
+        let news =
+            std::iter::from_fn(|| wait(WaitOptions::NOHANG | WaitOptions::UNTRACED).ok().flatten());
+        let (_, status) = news.filter(|(pid, _)| *pid == self.child).last()?;
+        self.on_suspension.filter(|_| status.stopped()).inspect(|tell| tell(Report::Suspended));
         status.exit_status().or(status.terminating_signal().map(|signal| 128 + signal))
     }
 
@@ -139,7 +160,7 @@ impl Lifetime<'_> {
         let name = self.processes.each().find_map(|process| process.read("comm"))?;
         Some(Report::Notice(format!(
             "The command left {:?} running, which was ended with it. To keep a process, start it \
-             with runInBackground.",
+             with runInBackground, or in a named shell.",
             String::from_utf8_lossy(name.trim_ascii_end())
         )))
     }

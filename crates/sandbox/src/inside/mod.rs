@@ -30,6 +30,7 @@ mod root;
 mod sockets;
 mod supervisor;
 mod syscalls;
+mod terminal;
 mod unconfined;
 mod waiting;
 
@@ -58,6 +59,15 @@ pub fn take_over_if_asked() {
         sys::exit(1);
     }
     sys::exit(0);
+}
+
+/// For a process that outlives its parent: it keeps nothing of that but its standard streams.
+/// Call it before anything else is opened.
+pub fn leave_parent() -> io::Result<()> {
+    sys::close_others(None)?;
+    sys::reset_ignored_signals();
+    rustix::process::setsid()?;
+    env::set_current_dir("/")
 }
 
 /// The runner gives its channel as standard input.

@@ -48,6 +48,13 @@ pub fn mount_proc() -> io::Result<()> {
     mount::mount("proc", "/proc", "proc", PLAIN | MountFlags::NOEXEC, None).during("mount /proc")
 }
 
+/// A new set of terminals, in which no other is seen.
+pub fn mount_terminals() -> io::Result<()> {
+    let flags = MountFlags::NOSUID | MountFlags::NOEXEC;
+    mount::mount("devpts", "/dev/pts", "devpts", flags, c"newinstance,ptmxmode=0666,mode=620")?;
+    Ok(sys::seal_mount("/dev/pts", false)?)
+}
+
 /// A workspace or home below `folder` stays where it is, inside its sealed folders.
 pub fn mount_memory(folder: &str, terms: &Terms) -> io::Result<()> {
     mount_over(folder, new_memory(terms)?, |_| true)

@@ -1,9 +1,13 @@
 //! The processes of one command, among all those in /proc.
 
 use std::collections::HashMap;
+use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::Read;
 use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -120,6 +124,21 @@ impl Process {
 
     pub fn signal(&self, signal: Signal) {
         let _ = pidfd_send_signal(&self.folder, signal);
+    }
+
+    /// The paths that it can write to with no further call: by a descriptor, or in its memory.
+    pub fn files_being_written(&self) -> Vec<PathBuf> {
+        let descriptors =
+            fs::read_dir(format!("/proc/{}/fd", self.id)).into_iter().flatten().flatten();
+        let writable =
+            descriptors.filter(|link| link.metadata().is_ok_and(|it| it.mode() & 0o200 != 0));
+        let maps = self.read("maps").unwrap_or_default();
+        let shared = maps.split(|&byte| byte == b'\n').filter_map(|line| {
+            let access = line.split(|&byte| byte == b' ').nth(1)?;
+            let path = &line[memchr::memchr(b'/', line)?..];
+            matches!(access, [_, b'w', _, b's']).then(|| OsStr::from_bytes(path).into())
+        });
+        writable.filter_map(|link| fs::read_link(link.path()).ok()).chain(shared).collect()
     }
 
     fn namespace(&self) -> Option<u64> {

@@ -4,15 +4,14 @@
 //! follows symlinks on the way to them.
 
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Write};
 use std::os::fd::{AsFd, OwnedFd};
-use std::os::unix::fs::symlink;
+use std::os::unix::fs::{OpenOptionsExt, symlink};
 use std::path::Path;
 
 use rustix::fs::{CWD, FileType, Mode, ResolveFlags, fstat, openat2};
 use rustix::mount::{
-    self, MountAttrFlags, MountFlags, MoveMountFlags, OpenTreeFlags, UnmountFlags, move_mount,
-    open_tree,
+    self, MountAttrFlags, MoveMountFlags, OpenTreeFlags, UnmountFlags, move_mount, open_tree,
 };
 use rustix::process::{chdir, fchdir, getpid, pivot_root};
 use shellvet_host::files::During;
@@ -92,6 +91,12 @@ impl Unfinished {
             }
             Mount::Blank => Ok(mount::mount("tmpfs", path, "tmpfs", PLAIN, c"mode=755")?),
             Mount::Folder => fs::create_dir_all(path),
+            Mount::Script(text) => File::options()
+                .write(true)
+                .create_new(true)
+                .mode(0o755)
+                .open(path)?
+                .write_all(text.as_bytes()),
             // One that leads to a mount may be among those of /dev.
             Mount::Link(_) if path.is_symlink() => Ok(()),
             Mount::Link(target) => symlink(target, path),
@@ -124,9 +129,7 @@ impl Unfinished {
         }
         fs::create_dir("/dev/shm")?;
         fs::create_dir("/dev/pts")?;
-        let flags = MountFlags::NOSUID | MountFlags::NOEXEC;
-        mount::mount("devpts", "/dev/pts", "devpts", flags, c"newinstance,ptmxmode=0666,mode=620")?;
-        Ok(sys::seal_mount("/dev/pts", false)?)
+        mounts::mount_terminals()
     }
 }
 

@@ -22,6 +22,7 @@ use super::names::Names;
 use super::new_folders::NewFolders;
 use super::processes::Processes;
 use super::sockets::Sockets;
+use super::terminal::Terminal;
 use super::{capabilities, command, limits, mounts, own_proc};
 use crate::channel::Channel;
 use crate::guard::wording;
@@ -41,17 +42,25 @@ pub struct Shared {
 struct Waiting {
     child: Pid,
     channel: Channel,
+    terminal: Option<Terminal>,
 }
 
-pub fn run(terms: Terms, shared: Shared, sharing: Sharing, mut runner: Channel) -> ! {
+pub fn run(
+    terms: Terms,
+    shared: Shared,
+    sharing: Sharing,
+    has_terminal: bool,
+    mut runner: Channel,
+) -> ! {
     let supervise = || {
         // A signal to a process group crosses process namespaces.
         setsid()?;
         let own_init = (sharing != Sharing::All).then(|| Init::start(&terms.limits)).transpose()?;
         let sockets = if sharing == Sharing::Nothing { in_memory(b"")? } else { shared.sockets };
         let names = shared.names.filter(|_| sharing != Sharing::Nothing);
-        let outcome = Waiting::start(&terms, own_init.as_ref().unwrap_or(&shared.init))
-            .and_then(|command| prepare(&terms, command, sockets, names, &mut runner));
+        let outcome =
+            Waiting::start(&terms, own_init.as_ref().unwrap_or(&shared.init), has_terminal)
+                .and_then(|command| prepare(&terms, command, sockets, names, &mut runner));
         own_init.inspect(Init::kill);
         outcome
     };
@@ -65,10 +74,12 @@ pub fn run(terms: Terms, shared: Shared, sharing: Sharing, mut runner: Channel) 
 
 impl Waiting {
     /// It confines itself while the view is built.
-    fn start(terms: &Terms, init: &Init) -> io::Result<Self> {
+    fn start(terms: &Terms, init: &Init, has_terminal: bool) -> io::Result<Self> {
+        let open = || mounts::mount_terminals().and_then(|()| Terminal::open());
+        let terminal = has_terminal.then(open).transpose().during("open a terminal")?;
         let (channel, far) = Channel::blocking_pair()?;
         match init.fork().during("start the command")? {
-            Some(child) => Ok(Self { child, channel }),
+            Some(child) => Ok(Self { child, channel, terminal }),
             None => command::run(terms, Channel::new(far.into())),
         }
     }
@@ -119,7 +130,12 @@ fn prepare(
     let Some((ToSupervisor::Start(start), mut streams)) = command.await_message(runner)? else {
         return Ok(());
     };
-    let host = (streams.len() > 3).then(|| streams.pop()).flatten().map(Disk::from);
+    let host = (streams.len() > 3 + usize::from(start.has_side_file)).then(|| streams.pop());
+    let host = host.flatten().map(Disk::from);
+    let Waiting { child, channel, mut terminal } = command;
+    if let Some((terminal, wanted)) = terminal.as_mut().zip(start.terminal) {
+        terminal.hand_over(child, wanted, &mut streams, runner)?;
+    }
     mounts::apply_grant(terms, &start, view.layer.is_some(), caches)?;
     if start.host_sockets {
         sockets.allow(&terms.host_sockets);
@@ -140,14 +156,18 @@ fn prepare(
         Answerer::start(filter, Link::to(runner)?, files, locks, sockets, processes.clone())?;
 
     // Nothing can fail from here on without ending the command first.
-    let Waiting { child, channel } = command;
     let _ = kill_process(child, Signal::CONT);
     let _ = channel.send(&start.program, &streams.iter().map(AsFd::as_fd).collect::<Vec<_>>());
     drop((streams, channel));
     let (timeout, limits, mount_table) =
         (start.timeout, Some(&terms.limits), Some(mount_table.as_fd()));
     let mut hider = Hider { covers, view, answerer: &answerer };
-    let lifetime = Lifetime { child, processes, runner, timeout, limits, mount_table };
+    let tell = &|report| answerer.link.send(&report, &[]);
+    let detach = &|code| tell(Report::Detached(code, answerer.checkpoint()));
+    let (detach, on_suspension) =
+        (start.keeps_leftovers.then_some(detach as _), terminal.is_some().then_some(tell as _));
+    let lifetime =
+        Lifetime { child, processes, runner, timeout, limits, mount_table, detach, on_suspension };
     let (cause, report) = lifetime.watch(&signals, |view| hider.hide(view));
     report_ending(terms, &answerer, &hider.covers, cause, report);
     Ok(())

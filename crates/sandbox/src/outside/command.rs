@@ -33,6 +33,7 @@ struct Follower {
     events: mpsc::UnboundedSender<Event>,
     confined: Option<Confined>,
     exposed: HashSet<u16>,
+    suspension: Option<oneshot::Receiver<()>>,
 }
 
 /// Waits until a supervisor is ready. Returns the descriptors that it sends; `None` if it has gone.
@@ -66,12 +67,16 @@ pub async fn start(
         host_sockets,
         credentials,
         can_ask,
+        terminal,
+        side_file,
+        keeps_leftovers,
         ..
     } = launch;
-    let program = Program { task, cwd, environment: environment.into_iter().collect() };
-    let start = Start {
+    let program = Program { task, cwd, environment: environment.clone().into_iter().collect() };
+    let (write, has_side_file) = (access != Access::Read, side_file.is_some());
+    let start = Box::new(Start {
         program,
-        write: access != Access::Read,
+        write,
         mode,
         timeout,
         origin,
@@ -79,21 +84,36 @@ pub async fn start(
         has_credentials: credentials.is_some(),
         host_sockets,
         can_ask,
-    };
+        terminal,
+        has_side_file,
+        keeps_leftovers,
+    });
     if let Some(confined) = confined.as_ref().filter(|_| uses_git_remote) {
         named_paths.extend(hidden_reads::local_remotes(&confined.turn.0.plan));
     }
     let needs_host = access == Access::Write && confined.is_some();
     let host =
         needs_host.then(|| shellvet_history::Disk::at("/")).transpose().map_err(io::Error::from)?;
-    let fds: Vec<_> =
-        streams.iter().map(AsFd::as_fd).chain(host.as_ref().map(AsFd::as_fd)).collect();
+    let fds: Vec<_> = streams
+        .iter()
+        .chain(&side_file)
+        .map(AsFd::as_fd)
+        .chain(host.as_ref().map(AsFd::as_fd))
+        .collect();
     // If the supervisor has gone, its last report says why.
     let _ = supervisor.send(&ToSupervisor::Start(start), &fds).await;
     let ((events, heard), (stop, stopped)) = (mpsc::unbounded_channel(), oneshot::channel());
-    let follower = Follower { supervisor, events, confined, exposed: HashSet::new() };
+    let follower =
+        Follower { supervisor, events, confined, exposed: HashSet::new(), suspension: None };
     tokio::spawn(follower.follow(stopped, named_paths));
-    Ok(Process { events: heard, scratchpad: None, layer: None, guard: None, stop: Some(stop) })
+    Ok(Process {
+        events: heard,
+        environment,
+        scratchpad: None,
+        layer: None,
+        guard: None,
+        stop: Some(stop),
+    })
 }
 
 impl Follower {
@@ -109,6 +129,10 @@ impl Follower {
                     None => break Ok(self.died()),
                 },
                 Some(view) = next_view(views) => ToSupervisor::View(View::clone(&view)),
+                Some(_) = async { Some(self.suspension.as_mut()?.await) } => {
+                    self.suspension = None;
+                    ToSupervisor::Resume
+                }
                 _ = &mut stopped, if !stopped.is_terminated() => ToSupervisor::Stop,
             };
             let _ = self.supervisor.send(&order, &[]).await;
@@ -134,6 +158,15 @@ impl Follower {
             (Report::Ended(cause, recorded), ..) => return Some(Ok(Ending { cause, recorded })),
             (Report::Failed(message), ..) => return Some(Err(io::Error::other(message).into())),
             (Report::Violation(violation), ..) => self.tell(Event::Violation(violation)),
+            (Report::Terminal, _, Some(master)) => self.tell(Event::Terminal(master)),
+            (Report::Suspended, ..) => {
+                let (resume, resumed) = oneshot::channel();
+                self.suspension = Some(resumed);
+                self.tell(Event::Suspended(resume));
+            }
+            (Report::Detached(code, recorded), ..) => {
+                self.tell(Event::Detached(Ending { cause: Cause::Exited(code), recorded }))
+            }
             (Report::Notice(notice), ..) => self.tell(Event::Notice(notice)),
             (Report::Connection { host_port }, _, Some(socket)) => {
                 self.tell(Event::Connection { socket, host_port })

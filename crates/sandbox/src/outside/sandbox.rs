@@ -29,6 +29,9 @@ use crate::plan::{Plan, environment, private_home};
 use crate::site::Site;
 use crate::wire::{Question, Sharing, ToKeeper, ToSupervisor, View};
 
+/// The supervisor that most commands need, and that is built ahead.
+const USUAL: ToKeeper = ToKeeper::Spawn { sharing: Sharing::All, has_terminal: false };
+
 /// The back end for `site`.
 pub fn open(site: Site) -> Box<dyn Backend> {
     let (built, latest, is_warm) = Default::default();
@@ -69,8 +72,8 @@ impl Backend for Sandbox {
             // The first scan counts the folders, and the second starts watching them.
             built.workspace.view().await?;
             let view = built.workspace.view().await?;
-            await_ready(&mut supervisor(&keeper, Sharing::All, &view).await?, &keeper).await?;
-            built.spare = Some((supervisor(&keeper, Sharing::All, &view).await?, view));
+            await_ready(&mut supervisor(&keeper, USUAL, &view).await?, &keeper).await?;
+            built.spare = Some((supervisor(&keeper, USUAL, &view).await?, view));
             Ok(())
         })
     }
@@ -130,7 +133,8 @@ impl Sandbox {
         }
         let (built, keeper) = self.start(&mut slot, is_preview).await?;
         let (workspace, mut environment) = (built.workspace.clone(), built.environment.clone());
-        let spare = built.spare.take_if(|_| sharing == Sharing::All);
+        let wanted = ToKeeper::Spawn { sharing, has_terminal: launch.terminal.is_some() };
+        let spare = built.spare.take_if(|_| wanted == USUAL);
         drop(slot);
 
         let (turn, mut views) = (workspace.take_turn(), workspace.views.subscribe());
@@ -153,7 +157,7 @@ impl Sandbox {
                 agent
                     .iter()
                     .for_each(|_| ssh::provide(&self.site.home, &mut own, &mut environment));
-                supervisor(&keeper, sharing, &own).await?
+                supervisor(&keeper, wanted, &own).await?
             }
         };
         let mut fds = await_ready(&mut channel, &keeper).await?.into_iter();
@@ -235,12 +239,12 @@ async fn prepare_ahead(built: Arc<Mutex<Option<Built>>>) {
         &mut *built.lock().await
     {
         let view = workspace.views.borrow().clone();
-        *spare = supervisor(keeper, Sharing::All, &view).await.ok().map(|channel| (channel, view));
+        *spare = supervisor(keeper, USUAL, &view).await.ok().map(|channel| (channel, view));
     }
 }
 
-async fn supervisor(keeper: &Keeper, sharing: Sharing, view: &View) -> io::Result<AsyncChannel> {
-    let channel = keeper.request(ToKeeper::Spawn(sharing)).await?;
+async fn supervisor(keeper: &Keeper, kind: ToKeeper, view: &View) -> io::Result<AsyncChannel> {
+    let channel = keeper.request(kind).await?;
     // If it has gone, waiting for it says why.
     let _ = channel.send(&ToSupervisor::View(view.clone()), &[]).await;
     Ok(channel)

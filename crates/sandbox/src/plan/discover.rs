@@ -12,7 +12,7 @@ use shellvet_policy::hosts::Scope;
 use shellvet_policy::paths::{PathPattern, PathRules, expand_home, normalize};
 
 use super::layout::{Layout, NEVER_WHOLE};
-use super::{devices, environment, lookups, new_folders, private_home, toolchains};
+use super::{devices, editors, environment, lookups, new_folders, private_home, toolchains};
 use crate::git::folders::{Repository, top_of};
 use crate::git::objects::Git;
 use crate::guard::{Bounds, WritableFolder};
@@ -119,7 +119,7 @@ impl Plan {
         let devices = devices::among(named.collect()).into_iter();
         let devices = devices.map(|path| (path.into(), Mount::Device));
         let own = own.into_iter().chain(links).chain(devices).chain(lookups::files(&layout));
-        let own = own.collect();
+        let own = own.chain(editors::wrappers()).collect();
         let domains = config.network.allowed_domains.iter();
         let terms = Terms {
             bounds: Bounds {

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use super::{private_home, toolchains};
 use crate::interface::Environment;
 use crate::site::Site;
-use crate::wire::{CACHE_FOLDER, GIT_SETTINGS, PROXY_PORT, RUN_FOLDER, Terms};
+use crate::wire::{CACHE_FOLDER, GIT_SETTINGS, PROXY_PORT, RUN_FOLDER, Terms, WRAPPER_FOLDER};
 
 const INHERITED: &[&str] = &[
     "CI",
@@ -98,6 +98,10 @@ pub fn base(terms: &Terms, site: &Site) -> Environment {
         let mut patterns = listed().copied().chain(pass_env.iter().map(String::as_str));
         name.to_str().is_some_and(|name| patterns.any(|pattern| names(pattern, name)))
     }));
+
+    if let Some(path) = own.get_mut(std::ffi::OsStr::new("PATH")) {
+        *path = [WRAPPER_FOLDER.into(), path.clone()].join(":".as_ref());
+    }
 
     // The runner's own values of these would lead nowhere.
     let mut set = |name: &str, value: &str| own.insert(name.into(), value.into());

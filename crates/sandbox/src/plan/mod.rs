@@ -2,6 +2,7 @@
 
 mod devices;
 mod discover;
+mod editors;
 pub mod environment;
 mod layout;
 mod lookups;

@@ -39,7 +39,7 @@ pub async fn seek(
         let response = params.input_responses.as_ref().and_then(|all| all.get(QUESTION));
         (token.clone(), response.and_then(|it| read(ElicitResult::deserialize(it).ok()?)))
     } else {
-        let checked = session.check(call, None)?;
+        let checked = session.check(call, &super::place(call))?;
         let Some(token) = checked.token else { return Ok(Approval::Settled(None)) };
         let question = question(describe(call, &checked.decision))?;
         if !can_interrupt(request) {

@@ -15,7 +15,9 @@ pub fn describe(call: &Call, decision: &Decision) -> String {
     let mut text = match &call.command {
         Some(command) => format!("Run this command?\n\n{}\n", indented(command)),
         None => {
-            format!("Allow {}?\n\n{}\n", call.tool, indented(call.path.as_deref().unwrap_or(".")))
+            let job =
+                call.job.as_ref().map(|job| format!(" for {}", one_line(job))).unwrap_or_default();
+            format!("Allow {}{job}?\n\n{}\n", call.tool, indented(call.text()))
         }
     };
     for (label, part) in

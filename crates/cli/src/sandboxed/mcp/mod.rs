@@ -18,7 +18,7 @@ use rmcp::service::{RequestContext, ServerInitializeError};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use shellvet_host::protocol::{Event, RunParams};
 use shellvet_policy::Call;
-use shellvet_runner::{Cancel, Client, Session};
+use shellvet_runner::{Cancel, Client, Place, Session};
 use tokio::sync::mpsc;
 
 use self::approval::Approval;
@@ -56,6 +56,11 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         session.close().await;
         outcome
     })
+}
+
+/// Commands share one shell. The file tools start from the workspace.
+fn place(call: &Call) -> Place {
+    Place { shell: call.command.as_ref().map(|_| "main".to_owned()), ..Place::default() }
 }
 
 async fn serve(server: Server) -> anyhow::Result<()> {
@@ -113,8 +118,9 @@ impl Server {
                 Approval::Settled(token) => self.execute(*call, token, request).await?,
             },
             Action::ListJobs => results::of_jobs(&session.jobs()),
-            Action::JobOutput { job, wait } => {
-                results::of_job(&session.job_output(&job, Duration::from_millis(wait)).await?)
+            Action::JobOutput { job, wait, quiet } => {
+                let [wait, quiet] = [wait, quiet].map(Duration::from_millis);
+                results::of_job(&session.job_output(&job, wait, quiet).await?)
             }
             Action::StopJob { job } => results::of_job(&session.stop_job(&job).await?),
         };
@@ -132,6 +138,7 @@ impl Server {
             ask_hosts: approval::can_interrupt(request) && !call.run_in_background,
             ask_paths: approval::can_interrupt(request),
             stream: progress.is_wanted() && call.command.is_some(),
+            shell: place(&call).shell,
             call,
             approval,
             ..RunParams::default()

@@ -2,7 +2,10 @@
 
 use rmcp::model::{CallToolResult, ContentBlock};
 use serde_json::{Value, json};
-use shellvet_host::protocol::{FileResult, Job, JobOutput, RunResult, Status, Violation};
+use shellvet_host::protocol::{FileResult, Job, JobOutput, Recorded, RunResult, Status, Violation};
+
+/// The text names no more changed paths than this.
+const MAX_NAMED: usize = 10;
 
 pub fn failure(message: String) -> CallToolResult {
     CallToolResult::error(vec![ContentBlock::text(message)])
@@ -10,14 +13,16 @@ pub fn failure(message: String) -> CallToolResult {
 
 pub fn of_run(result: &RunResult) -> CallToolResult {
     let mut notes = match (&result.job, &result.file) {
-        (Some(job), _) => vec![format!("Started job {job}.")],
+        (Some(job), _) if result.status == Status::Running => vec![format!("Started job {job}.")],
         (_, Some(FileResult::ReadFile { size, next_offset: Some(offset) })) => {
             vec![format!("The file has {size} bytes. Read on from offset {offset}.")]
         }
         (_, Some(_)) => Vec::new(),
         _ => vec![ending(result.status, Some(result.exit_code))],
     };
-    notes.extend(blocked(&result.violations));
+    notes.extend(
+        blocked(&result.violations).chain(result.notices.clone()).chain(changed(&result.recorded)),
+    );
     let mut data = json!(result);
     data.as_object_mut().map(|fields| fields.remove("decision"));
     respond([&result.stdout, &result.stderr], notes, data, result.exit_code != 0)
@@ -28,7 +33,9 @@ pub fn of_job(output: &JobOutput) -> CallToolResult {
     if output.dropped_bytes > 0 {
         notes.push(format!("{} bytes of older output were dropped.", output.dropped_bytes));
     }
-    notes.extend(blocked(&output.violations));
+    notes.extend(
+        blocked(&output.violations).chain(output.notices.clone()).chain(changed(&output.recorded)),
+    );
     respond([&output.stdout, &output.stderr], notes, json!(output), false)
 }
 
@@ -39,12 +46,28 @@ pub fn of_jobs(jobs: &[Job]) -> CallToolResult {
 fn ending(status: Status, exit_code: Option<i32>) -> String {
     match status {
         Status::Exited => format!("Exit code {}.", exit_code.unwrap_or_default()),
-        Status::TimedOut => "It timed out. For long work, use runInBackground.".into(),
+        Status::TimedOut => "It timed out.".into(),
         Status::Cancelled => "It was stopped.".into(),
         Status::Killed => "It was killed.".into(),
         Status::Running => "It is still running.".into(),
         Status::Refused => "It was not run.".into(),
     }
+}
+
+fn changed(Recorded { checkpoint, changes, change_counts, unkept }: &Recorded) -> Option<String> {
+    let paths: Vec<_> = changes.iter().take(MAX_NAMED).map(|change| &*change.path).collect();
+    let more = if changes.len() > MAX_NAMED { " and more" } else { "" };
+    let lost = if unkept.is_empty() {
+        String::new()
+    } else {
+        format!(" Undo can't restore {}.", unkept.join(", "))
+    };
+    Some(format!(
+        "Checkpoint {}: {} ({}{more}).{lost}",
+        checkpoint.as_ref()?,
+        (*change_counts)?,
+        paths.join(", ")
+    ))
 }
 
 fn blocked(violations: &[Violation]) -> impl Iterator<Item = String> {

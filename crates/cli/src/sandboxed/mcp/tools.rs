@@ -10,7 +10,7 @@ use shellvet_policy::{Call, Config, Context};
 pub enum Action {
     Run(Box<Call>),
     ListJobs,
-    JobOutput { job: String, wait: u64 },
+    JobOutput { job: String, wait: u64, quiet: u64 },
     StopJob { job: String },
 }
 
@@ -21,17 +21,21 @@ struct JobArguments {
     /// Wait up to this many milliseconds for output, or for the job to end.
     #[serde(default)]
     wait: u64,
+    /// Then go on waiting, until it has printed nothing for this many milliseconds.
+    #[serde(default)]
+    quiet: u64,
 }
 
 /// The name, the required fields, the optional ones, whether it only reads, and the description.
-const TOOLS: [(&str, &str, &str, bool, &str); 8] = [
+const TOOLS: [(&str, &str, &str, bool, &str); 10] = [
     (
         "runCommand",
         "command",
-        "description timeout runInBackground hosts paths dangerouslyDisableSandbox",
+        "description timeout runInBackground tty hosts paths dangerouslyDisableSandbox",
         false,
-        "Runs a bash command in the workspace, in a sandbox. Each call is a new shell; /tmp and \
-         localhost are shared between calls. A script or build reaches only the hosts in `hosts`.",
+        "Runs a bash command in a sandbox. The shell keeps its folder, variables and functions between calls, and a \
+         process left running with & becomes a job. For a REPL, an editor or a prompt, set tty and \
+         runInBackground, then use jobInput. A script or build reaches only the hosts in `hosts`.",
     ),
     ("readFile", "path", "offset length", true, "Reads a text file, or a part of it."),
     ("writeFile", "path content", "", false, "Creates or replaces a file."),
@@ -41,9 +45,17 @@ const TOOLS: [(&str, &str, &str, bool, &str); 8] = [
     (
         "jobOutput",
         "job",
-        "wait",
+        "wait quiet",
         true,
-        "Returns what a background job has printed since last time.",
+        "Returns what a job has printed since last time. With a terminal, that ends with its screen.",
+    ),
+    ("jobInput", "job input", "endInput", false, "Types into a job that has a terminal."),
+    (
+        "undo",
+        "",
+        "checkpoint",
+        false,
+        "Takes back the file changes of your latest call, or of all your calls from `checkpoint` on.",
     ),
     ("stopJob", "job", "", false, "Ends a background job, and returns the rest of its output."),
 ];
@@ -60,7 +72,7 @@ pub fn instructions(context: &Context) -> String {
 pub fn list(config: &Config) -> Vec<Tool> {
     let mut generator = SchemaSettings::draft2020_12().into_generator();
     let schemas =
-        [generator.root_schema_for::<Call>(), generator.root_schema_for::<JobArguments>()];
+        [generator.root_schema_for::<JobArguments>(), generator.root_schema_for::<Call>()];
     let field = |name: &str| {
         let found = schemas.iter().find_map(|schema| schema.get("properties")?.get(name))?;
         // Some models' APIs take neither a list of types nor a format such as uint64.
@@ -102,9 +114,8 @@ pub fn read(tool: &Tool, mut arguments: JsonObject) -> anyhow::Result<Action> {
     let arguments = Value::Object(arguments);
     Ok(match name {
         "listJobs" => Action::ListJobs,
-        "jobOutput" => {
-            parse(arguments).map(|JobArguments { job, wait }| Action::JobOutput { job, wait })?
-        }
+        "jobOutput" => parse(arguments)
+            .map(|JobArguments { job, wait, quiet }| Action::JobOutput { job, wait, quiet })?,
         "stopJob" => Action::StopJob { job: parse::<JobArguments>(arguments)?.job },
         _ => Action::Run(Box::new(Call { tool: name.into(), ..parse(arguments)? })),
     })

@@ -68,7 +68,10 @@ fn leading_id(line: &[u8]) -> Option<u64> {
 
 #[derive(Clone)]
 pub struct Output {
-    queue: mpsc::UnboundedSender<(Message, Option<OwnedSemaphorePermit>)>,
+    /// With each message, whether its output goes as it is.
+    queue: mpsc::UnboundedSender<(Message, bool, Option<OwnedSemaphorePermit>)>,
+    /// The client has asked for `rawOutput`.
+    pub is_raw: bool,
     room: Arc<Semaphore>,
 }
 
@@ -80,9 +83,8 @@ impl Output {
         thread::spawn(move || {
             let mut output = BufWriter::with_capacity(1 << 16, output);
             let mut write_all = || -> io::Result<()> {
-                while let Some((message, _room)) = messages.blocking_recv() {
-                    serde_json::to_writer::<_, Message>(&mut output, &message)?;
-                    output.write_all(b"\n")?;
+                while let Some((message, is_raw, _room)) = messages.blocking_recv() {
+                    write(&mut output, &message, is_raw)?;
                     if messages.is_empty() {
                         output.flush()?;
                     }
@@ -92,19 +94,37 @@ impl Output {
             let _ = write_all();
             let _ = done.send(());
         });
-        (Self { queue, room: Arc::new(Semaphore::new(MAX_QUEUED_EVENTS)) }, ended)
+        (Self { queue, is_raw: false, room: Arc::new(Semaphore::new(MAX_QUEUED_EVENTS)) }, ended)
     }
 
     /// Never waits, so that requests such as `cancel` are served whatever the client does.
     pub fn reply(&self, id: Option<u64>, reply: Result<Reply, Failure>) {
         let body = Body::Reply(reply.unwrap_or_else(|error| Reply::Error { error }));
-        let _ = self.queue.send((Message { id, body }, None));
+        let _ = self.queue.send((Message { id, body }, false, None));
     }
 
     pub async fn event(&self, id: Option<u64>, event: Event) {
         let room = self.room.clone().acquire_owned().await.ok();
-        let _ = self.queue.send((Message { id, body: Body::Event(event) }, room));
+        let _ = self.queue.send((Message { id, body: Body::Event(event) }, self.is_raw, room));
     }
+}
+
+fn write(output: &mut impl Write, message: &Message, is_raw: bool) -> io::Result<()> {
+    let (stream, data) = match &message.body {
+        Body::Event(Event::Stdout { data }) if is_raw => ("stdout", data),
+        Body::Event(Event::Stderr { data }) if is_raw => ("stderr", data),
+        _ => {
+            return serde_json::to_writer(&mut *output, message)
+                .map_err(Into::into)
+                .and_then(|()| output.write_all(b"\n"));
+        }
+    };
+    writeln!(
+        output,
+        "{}",
+        serde_json::json!({ "id": message.id, "type": stream, "bytes": data.len() })
+    )?;
+    output.write_all(data.as_bytes())
 }
 
 #[cfg(test)]

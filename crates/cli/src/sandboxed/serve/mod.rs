@@ -54,15 +54,14 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         let mut interruptions = Interruptions::catch()?;
         // Past `Stdout`, which would search all that it carries for line ends.
         let output = File::from(io::stdout().as_fd().try_clone_to_owned()?);
-        let status = converse(args.options, None, io::stdin(), output, interruptions.next());
+        let status = converse(args.options, io::stdin(), output, interruptions.next());
         Ok(ExitCode::from(status.await?))
     })
 }
 
-/// Serves one client to its end. Without a `session`, the first request opens one.
+/// Serves one client to its end.
 pub async fn converse(
     options: PolicyOptions,
-    session: Option<Session>,
     input: impl Read + Send + 'static,
     output: impl Write + Send + 'static,
     interruption: impl Future<Output = u8>,
@@ -71,7 +70,7 @@ pub async fn converse(
     let version = env!("CARGO_PKG_VERSION").to_owned();
     output.event(None, Event::Hello { protocol: protocol::VERSION, version }).await;
     let mut server =
-        Server { options, output, session, tasks: JoinSet::new(), calls: HashMap::new() };
+        Server { options, output, session: None, tasks: JoinSet::new(), calls: HashMap::new() };
     let mut interruption = pin!(interruption);
     let (status, close_id) = loop {
         tokio::select! {
@@ -131,6 +130,12 @@ impl Server {
         let job_output = |output| Reply::JobOutput { output };
         match method {
             Method::Run(params) => return Ok(self.call(id, session, *params, false)),
+            Method::JobInput(it) => return Ok(self.call(id, session, it.into(), false)),
+            Method::ResizeJob(it) => {
+                return Ok(self.later(id, async move {
+                    session.resize_job(&it.job, it.size).await.map(|()| Reply::Ok)
+                }));
+            }
             Method::Preview(params) => return Ok(self.call(id, session, *params, true)),
             Method::Apply(it) => {
                 return Ok(self.later(id, async move {
@@ -154,7 +159,7 @@ impl Server {
             Method::Undo(it) => {
                 let by = Requester::Host { approved: it.approved };
                 return Ok(self.later(id, async move {
-                    session.undo(it.checkpoint, it.force, by).await.map(changed)
+                    session.undo(it.checkpoint, it.only, it.force, by).await.map(changed)
                 }));
             }
             Method::Redo(it) => {
@@ -164,9 +169,9 @@ impl Server {
                 );
             }
             Method::JobOutput(it) => {
-                let wait = Duration::from_millis(it.wait);
+                let [wait, quiet] = [it.wait, it.quiet].map(Duration::from_millis);
                 return Ok(self.later(id, async move {
-                    session.job_output(&it.job, wait).await.map(job_output)
+                    session.job_output(&it.job, wait, quiet).await.map(job_output)
                 }));
             }
             Method::StopJob(it) => {
@@ -176,7 +181,7 @@ impl Server {
             }
             Method::Check(it) => {
                 return Ok(Some(Reply::Checked {
-                    checked: Box::new(session.check(&it.call, it.cwd.as_deref())?),
+                    checked: Box::new(session.check(&it.call, &(&*it).into())?),
                 }));
             }
             Method::Jobs(_) => return Ok(Some(Reply::Jobs { jobs: session.jobs() })),
@@ -188,6 +193,7 @@ impl Server {
             Method::Open(_) => {
                 return Err(FailureCode::BadRequest.because("the session is already open"));
             }
+            Method::ResetShell(it) => session.reset_shell(&it.shell),
             Method::Discard(it) => session.discard(&it.preview)?,
             Method::Answer(it) => session.answer(it.question, it.approve)?,
             Method::Reject(it) => session.reject_because(&it.call, it.reason),
@@ -239,6 +245,7 @@ impl Server {
             .warm()
             .await
             .or_else(|failure| if needs_sandbox { Err(failure) } else { Ok(()) })?;
+        self.output.is_raw = params.raw_output;
         Ok(self.session.insert(session).clone())
     }
 

@@ -62,8 +62,9 @@ impl Walker<'_> {
     }
 
     /// Calls the function of that name, or else the builtin or program.
-    fn invoke(&mut self, invocation: Invocation, state: State) -> Outcome {
+    fn invoke(&mut self, invocation: Invocation, mut state: State) -> Outcome {
         let Invocation { argv, span, stdin, declarations, .. } = invocation;
+        argv.first().inspect(|name| self.define_carried(name, &mut state));
         let function = argv.first().and_then(|name| state.functions.get(&*name.text));
         let Some(function) = function else { return self.run(invocation, state) };
         self.data.report(&Act { span, argv, is_wrapper: true, ..Act::default() });

@@ -3,7 +3,7 @@
 use std::mem;
 use std::rc::Rc;
 
-use super::walker::{Invocation, Outcome, Walker};
+use super::walker::{Dialect, Invocation, Outcome, Walker};
 use crate::fact::Fact;
 use crate::flow::act::Act;
 use crate::flow::state::{ARGUMENTS, Function, State, Variable};
@@ -25,6 +25,19 @@ impl Walker<'_> {
         Rc::make_mut(&mut state.functions).insert(text.into(), function);
         self.uncalled.push((Rc::clone(body), state.clone()));
         state
+    }
+
+    /// Defines the function `name` as an earlier call did. A shell may hold hundreds, so each is read
+    /// only when it is called.
+    pub(super) fn define_carried(&mut self, name: &Arg, state: &mut State) {
+        let is_new = !state.functions.contains_key(&*name.text);
+        let Some(text) = self.carried.definition(&name.text).filter(|_| is_new) else { return };
+        let (script, stdin) = (Arg::plain(text, name.span), Stream::unknown(false));
+        *state = self.script(&script, Dialect::Bash, state.clone(), &stdin).succeeded;
+        // It may have been unset since, and a child shell may not get it.
+        if let Some(function) = Rc::make_mut(&mut state.functions).get_mut(&*name.text) {
+            function.is_certain = false;
+        }
     }
 
     /// The words of `invocation` are the arguments.

@@ -21,6 +21,7 @@ impl<'f> Walker<'f> {
         let is_builtin = shell::BUILTINS.has(&name.text);
         if !is_builtin {
             self.check_surroundings(name, &mut reading, &state, stdin);
+            self.carried.judge_lookup(name, &mut reading);
         }
         // `export A=1` has no operand, yet lists nothing.
         reading.variables.retain(|name| declarations.is_empty() || name.known().is_some());
@@ -46,7 +47,17 @@ impl<'f> Walker<'f> {
             && !reading.effects.exceeds(Effects::READ)
             && paths.is_empty();
         let input = &stdin.value.text;
-        let act = Act { span, argv, reading, paths, input, sets: None, outer, is_wrapper };
+        let act = Act {
+            span,
+            argv,
+            reading,
+            paths,
+            input,
+            sets: None,
+            outer,
+            is_wrapper,
+            steers_all: false,
+        };
         self.data.secrets.note_command(&act, &state);
         self.data.report(&act);
 

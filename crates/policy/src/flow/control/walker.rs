@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use crate::budget::Budget;
 use crate::flow::act::Act;
+use crate::flow::carried::Carried;
 use crate::flow::data::DataFlow;
 use crate::flow::state::State;
 use crate::programs::{Catalog, Stream};
@@ -15,6 +16,7 @@ use crate::text::{Arg, Span};
 pub struct Walker<'f> {
     pub source: &'f str,
     pub catalog: Catalog<'f>,
+    pub carried: Carried<'f>,
     pub budget: &'f Budget,
     pub data: DataFlow<'f>,
     /// Scripts that commands were given, so that a loop doesn't count one twice against the limits.

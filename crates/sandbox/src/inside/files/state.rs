@@ -1,7 +1,7 @@
 //! What lasts from one call of a command to the next.
 
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use rustix::io::Errno;
 use shellvet_history::{Failure, Held, Locks, Recorder};
@@ -54,6 +54,25 @@ impl Files {
 
     pub fn seal(mut self) -> io::Result<Recorded> {
         shellvet_history::seal(&mut self.recorder)
+    }
+
+    /// Later changes go to a new checkpoint, also those to the files that are open for `writing`.
+    pub fn seal_and_go_on(
+        &mut self,
+        writing: impl Iterator<Item = PathBuf>,
+    ) -> io::Result<Recorded> {
+        let recorded = shellvet_history::seal(&mut self.recorder)?;
+        self.recorder.restart();
+        for place in writing.filter_map(|path| Place::at(&path).ok()) {
+            let Ok(Some(node)) = place.node() else { continue };
+            while let Err(Failure::CopyFirst(copy)) =
+                self.recorder.write(place.name(), &node, false, || Ok(()))
+            {
+                let outcome = copy.run();
+                self.recorder.add_copy(copy, outcome)?;
+            }
+        }
+        Ok(recorded)
     }
 
     /// Tries `work` once, with what the last errand has `learnt`. Also returns what to tell the runner.
