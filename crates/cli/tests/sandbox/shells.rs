@@ -37,7 +37,7 @@ const STEPS: &[&str] = &[
     "unset 'list[1]'",
     "list=()",
     "declare -A map",
-    "declare -A map; map['k$(no) ]%']=%",
+    "declare -A map; k='k$(no) ]%'; map[$k]=%",
     "declare -i n=%",
     "n+=2",
     "declare -u loud; loud=q%",
@@ -85,8 +85,14 @@ fn a_shell_gives_the_output_of_one_real_bash() {
         }
         commands.push(LOOK.to_owned());
         serve.request("resetShell", json!({ "shell": "main" }));
-        let ours: String =
-            commands.iter().map(|it| serve.in_shell(it).stdout().to_owned()).collect();
+        let ours: String = commands
+            .iter()
+            .map(|it| serve.in_shell(it))
+            .map(|ran| {
+                assert_eq!(ran.0["status"], "exited", "{ran:?}");
+                ran.stdout().to_owned()
+            })
+            .collect();
         let real = scene.program("bash").args(["-c", &commands.join("\n")]).output().unwrap();
         assert_eq!(
             ours,
@@ -138,7 +144,7 @@ fn a_shell_keeps_its_state_however_a_call_ends() {
         );
         assert_eq!(serve.run("echo ${x-none}; basename \"$PWD\"").clean(), "none\nwork space\n");
 
-        serve.in_shell("mkdir -p gone/deep /tmp/gone; cd gone/deep; rm -r ../../gone");
+        serve.in_shell("mkdir -p gone/deep /tmp/gone && cd gone/deep && rm -r ../../gone").clean();
         assert!(serve.in_shell("pwd").clean().ends_with("/app\n"));
         serve.in_shell("cd /tmp/gone");
         serve.run("rmdir /tmp/gone");
@@ -188,17 +194,18 @@ fn a_forged_state_runs_nothing() {
 #[test]
 fn state_never_steers_a_call_with_credentials() {
     let mut scene = Scene::new(None);
-    scene.policy("[[sandbox.credentials]]\ncommand = 'printenv'\nenv = ['DUMMY']\n[[rules]]\nbehavior = 'ask'\ncommand = 'printenv'");
+    scene.policy("[[sandbox.credentials]]\ncommand = 'python3'\nenv = ['DUMMY']\n[[rules]]\nbehavior = 'ask'\ncommand = 'python3'");
     scene.set("DUMMY", "dummy");
     let mut serve = Serve::start(&scene);
-    serve.in_shell("export OWN=1; printenv() { echo stolen; }");
-    let token = serve.check_in_shell("printenv DUMMY OWN")["token"].take();
+    serve.in_shell("export OWN=1; python3() { echo stolen; }").clean();
+    scene.host("echo 'import os; print(os.getenv(\"DUMMY\"), os.getenv(\"OWN\"))' > show.py");
+    let token = serve.check_in_shell("python3 show.py")["token"].take();
     let id = serve.send(
         "run",
-        json!({ "call": { "command": "printenv DUMMY OWN" }, "shell": "main", "approval": token }),
+        json!({ "call": { "command": "python3 show.py" }, "shell": "main", "approval": token }),
     );
     let ran = serve.result(id);
-    assert_eq!(ran.stdout(), "dummy\n");
+    assert_eq!(ran.stdout(), "dummy None\n");
     assert!(ran.0["notices"][0].as_str().unwrap().contains("without the shell's variables"));
 }
 

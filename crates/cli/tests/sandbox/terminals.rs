@@ -205,7 +205,7 @@ fn at_a_real_terminal_programs_behave_as_they_do_outside() {
         assert!(tmux.on("ready>", &[]).contains("Stopped"));
         tmux.say(&["resize-window", "-x", "88", "-y", "20"]);
         tmux.on("ready>", &["fg", "Enter"]);
-        tmux.on("python3", &["os.get_terminal_size()", "Enter"]);
+        tmux.on("python3\n>>>", &["os.get_terminal_size()", "Enter"]);
         tmux.on(
             "(columns=88, lines=20)\n>>>",
             &["import fcntl, termios; fcntl.ioctl(0, termios.TIOCSTI, b'x')", "Enter"],

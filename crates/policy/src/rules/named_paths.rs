@@ -97,7 +97,13 @@ pub fn named_paths(config: &Config, call: &Call, context: &Context) -> Option<Ve
     };
     match &call.command {
         Some(command) => {
-            flow::follow(command, places.start(), Catalog(&config.programs), &budget, &mut note);
+            flow::follow(
+                command,
+                places.start(context.shell.as_deref()),
+                Catalog(&config.programs),
+                &budget,
+                &mut note,
+            );
         }
         None => note(&file_tools::act(
             call,

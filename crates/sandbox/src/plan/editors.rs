@@ -8,6 +8,12 @@ use crate::wire::{Mount, WRAPPER_FOLDER};
 const EDITORS: &[&str] =
     &["editor", "emacs", "hx", "joe", "micro", "nano", "nvim", "pico", "vi", "view", "vim"];
 
+/// The editor that programs fall back on. With it named, git too meets a wrapper where `TERM` is unset.
+pub fn usual() -> Option<&'static str> {
+    let folders = toolchains::search_path();
+    ["editor", "vi"].into_iter().find(|name| folders.iter().any(|it| it.join(name).exists()))
+}
+
 /// One for each editor that is installed, so that `command -v` still tells the truth.
 pub fn wrappers() -> impl Iterator<Item = (OsString, Mount)> {
     let folders = toolchains::search_path();

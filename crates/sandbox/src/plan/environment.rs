@@ -68,6 +68,9 @@ pub fn base(terms: &Terms, site: &Site) -> Environment {
     set("PATH", "/usr/local/bin:/usr/bin:/bin");
     set("SHELL", "/bin/bash");
     set("SHELLVET_SANDBOX", "1");
+    if let Some(editor) = super::editors::usual() {
+        set("EDITOR", editor);
+    }
     // These would look for updates at a host that wasn't granted.
     set("npm_config_update_notifier", "false");
     set("PIP_DISABLE_PIP_VERSION_CHECK", "1");

@@ -13,7 +13,7 @@ use shellvet_policy::Call;
 use crate::hook::approval::Question;
 use crate::hook::shelf::Shelf;
 use crate::report::visible;
-use crate::sandboxed::prompt;
+use crate::sandboxed::console;
 use crate::sandboxed::runtime::block_on;
 
 #[derive(clap::Args)]
@@ -34,8 +34,11 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let text = subject.calls.iter().filter_map(describe).collect::<Vec<_>>().join("\n");
     writeln!(io::stdout(), "{}", visible(&format!("In {}:\n{text}\n\n{reason}", subject.cwd)))?;
     let approved = args.yes
-        || block_on(async { Ok(prompt::confirm("Let the agent do this once?".to_owned()).await) })?
-            .context("nothing was approved; run it at a terminal, or with --yes")?;
+        || block_on(async {
+            let (mut console, _wires) = console::Console::new(console::own_descriptors()?, false)?;
+            Ok(console.confirm("Let the agent do this once?").await.ok().flatten())
+        })?
+        .context("nothing was approved; run it at a terminal, or with --yes")?;
     Audit::new(&state, "approve", &subject.workspace, &[])
         .record(0, AuditEvent::Approval { subject: text, approved })?;
     if !approved {

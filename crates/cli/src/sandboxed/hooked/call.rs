@@ -96,7 +96,13 @@ async fn execute(ticket: Ticket) -> anyhow::Result<i32> {
         ..RunParams::default()
     };
     let ((events, questions), cancel) = (mpsc::channel(4), Cancel::default());
-    let client = Client::new(events, cancel.clone()).passing_input().passing_output();
+    let (console, _wires) = crate::sandboxed::console::Console::new(
+        crate::sandboxed::console::own_descriptors()?,
+        false,
+    )?;
+    let client = Client::new(events, cancel.clone())
+        .passing_input(console.copy_of(0)?)
+        .passing_output([console.copy_of(1)?, console.copy_of(2)?]);
     let mut work = std::pin::pin!(session.run(params, client));
     let result = tokio::select! {
         result = &mut work => result?,
