@@ -37,6 +37,17 @@ fn a_call_about_the_users_own_files_gets_their_real_paths() {
 }
 
 #[test]
+fn a_named_session_lasts_with_the_users_registry_and_a_folder_reached_from_home() {
+    each_user(|scene| {
+        scene.host("mkdir sub; echo registry=https://packages.example.com/ > ~/.npmrc");
+        let run = |command| scene.run_with(&["--session", "own"], command);
+        let (_, second) = (run("cd ~/'work space'/sub; export KEPT=1"), run("touch a; echo $KEPT"));
+        scene.host("shellvet stop own");
+        assert!(second.clean() == "1\n" && scene.has("sub/a"));
+    });
+}
+
+#[test]
 fn the_private_home_never_steers_a_call_with_credentials() {
     each_user(|scene| {
         scene.set("TOKEN", "dummy");

@@ -68,9 +68,13 @@ pub fn changes_hooks(act: &Act) -> bool {
         && matches!(&*subcommand.text, "install" | "uninstall")
 }
 
+pub fn changes_folder(act: &Act) -> bool {
+    matches!(act.reading.program, "cd" | "pushd")
+}
+
 /// The folder that needs approval, if `act` goes into one.
 pub fn entered<'a>(act: &'a Act, setting: Setting) -> Option<(&'a str, Span)> {
-    let path = act.paths.first().filter(|_| matches!(act.reading.program, "cd" | "pushd"))?;
+    let path = act.paths.first().filter(|_| changes_folder(act))?;
     let folder = path.places.iter().find_map(|place| setting.places.askable_folder(place))?;
     Some((folder, path.span))
 }

@@ -69,6 +69,9 @@ pub fn decide(
         is_steered,
         record,
     };
+    // A shell may have been left there by an earlier call.
+    let start = places.askable_folder(&places.cwd).filter(|_| sandboxed);
+    judge.record.entered = start.map(|folder| (folder.to_owned(), whole));
     judge.whole_text(whole);
     if is_command {
         let catalog = Catalog(&config.programs);

@@ -113,8 +113,8 @@ impl<'j> Judge<'j> {
         let runs_code = examined.effects.has(Effects::EXECUTE) && self.modes.read_only().is_none();
         let entered = self.record.entered.take_if(|_| runs_code);
         let entered = entered.iter().map(|(folder, span)| (&**folder, *span));
-        if let Some((folder, span)) = examined.entered {
-            self.record.entered = Some((folder.to_owned(), span));
+        if askable::changes_folder(examined.act) {
+            self.record.entered = examined.entered.map(|(folder, span)| (folder.to_owned(), span));
         }
         for (folder, span) in examined.folders.iter().copied().chain(entered) {
             let message = "changes a folder outside the workspace".to_owned();

@@ -30,6 +30,7 @@ use shellvet_host::protocol::{
     AuditEvent, AuditRecord, Capabilities, Failure, FailureCode, RunParams, RunResult,
 };
 use shellvet_host::setup::Setup;
+use shellvet_policy::config::SandboxConfig;
 use shellvet_policy::{Config, Context, Mode, Policy, Tool};
 use shellvet_sandbox::{Access, Backend, Error, Site};
 use tokio::task::{JoinHandle, JoinSet, spawn_blocking};
@@ -51,6 +52,8 @@ pub struct Session(Arc<Shared>);
 
 struct Shared {
     name: String,
+    /// The policy's sandbox settings, before the site added the user's registries.
+    written: SandboxConfig,
     site: Site,
     backend: Box<dyn Backend>,
     history: History,
@@ -96,12 +99,8 @@ impl Session {
         let secrets: Vec<&str> =
             config.credentials.iter().flat_map(|it| &it.env).map(String::as_str).collect();
         let (name, untidy) = (random_name(6).map_err(sandbox_failure)?, site.clone());
-        let mut policy = setup.policy;
-        // The ceiling has gained the user's registries.
-        if policy.config().sandbox != *config {
-            policy = Policy::new(Config { sandbox: config.clone(), ..policy.config().clone() })
-                .map_err(|error| FailureCode::BadPolicy.because(error))?;
-        }
+        let written = setup.policy.config().sandbox.clone();
+        let policy = with_registries(setup.policy, &site)?;
         let audit =
             Audit::new(&state.root, &name, workspace, &secrets).with_specs_of(policy.config());
         let current = Current {
@@ -120,6 +119,7 @@ impl Session {
             audit,
             backend: shellvet_sandbox::open(site.clone()),
             name,
+            written,
             site,
             history,
             saved_outputs: SavedOutputs::default(),
@@ -182,10 +182,17 @@ impl Session {
     }
 
     /// Decides by `policy` from now on. Its `sandbox` settings must be those of the session.
-    pub fn set_policy(&self, policy: Policy) {
+    pub fn set_policy(&self, policy: Policy) -> Result<(), Failure> {
+        let policy = with_registries(policy, &self.0.site)?;
         let mut current = self.current();
         current.policy = Arc::new(policy);
         current.approvals.void_tokens();
+        Ok(())
+    }
+
+    /// Whether the session was opened with the sandbox settings of `policy`.
+    pub fn fits(&self, policy: &Policy) -> bool {
+        self.0.written == policy.config().sandbox
     }
 
     /// The latest records of this session, oldest first.
@@ -241,6 +248,15 @@ impl Session {
     fn note(&self, call: u64, event: AuditEvent) {
         let _ = self.0.audit.record(call, event);
     }
+}
+
+/// `policy` with the site's ceiling, which has gained the user's registries.
+fn with_registries(policy: Policy, site: &Site) -> Result<Policy, Failure> {
+    if policy.config().sandbox == site.config {
+        return Ok(policy);
+    }
+    Policy::new(Config { sandbox: site.config.clone(), ..policy.config().clone() })
+        .map_err(|error| FailureCode::BadPolicy.because(error))
 }
 
 fn sandbox_failure(error: impl Into<Error>) -> Failure {

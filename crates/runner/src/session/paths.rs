@@ -20,13 +20,15 @@ pub fn named_paths(call: &Call, decision: &Decision, cwd: &str, home: &str) -> V
     paths
 }
 
-/// The operands that the command may have spelt with `~` or `$HOME`, other than where it goes.
+/// The operands that the command may have spelt with `~` or `$HOME`, other than those that a
+/// link serves as well.
 pub fn paths_from_home(call: &Call, decision: &Decision, home: &str) -> Vec<String> {
     if !call.command.as_ref().is_some_and(|text| text.contains('~') || text.contains("HOME")) {
         return Vec::new();
     }
     let commands = decision.commands.iter().filter_map(|command| command.argv.split_first());
-    let commands = commands.filter(|(name, _)| !matches!(name.as_deref(), Some("cd" | "pushd")));
+    let follows_links = |name| matches!(name, Some("cd" | "pushd" | "echo" | "printf" | "ls"));
+    let commands = commands.filter(|(name, _)| !follows_links(name.as_deref()));
     let words = commands.flat_map(|(_, words)| words.iter().flatten());
     let paths = words.filter(|word| below(home, word).is_some()).take(MAX_NAMED_PATHS);
     paths.map(|path| normalize("/", path)).collect()

@@ -124,9 +124,7 @@ impl Server {
 
     fn fits(&self, setup: Option<&Setup>) -> bool {
         let both = self.session.as_ref().zip(setup);
-        both.is_none_or(|(session, setup)| {
-            session.config().sandbox == setup.policy.config().sandbox
-        })
+        both.is_none_or(|(session, setup)| session.fits(&setup.policy))
     }
 
     /// The session under the policy of `setup`, and the mode for this call.
@@ -136,7 +134,7 @@ impl Server {
     ) -> anyhow::Result<(Session, Option<shellvet_policy::Mode>)> {
         let mode = setup.context.mode;
         if let Some(session) = &self.session {
-            session.set_policy(setup.policy);
+            session.set_policy(setup.policy)?;
             return Ok((session.clone(), mode));
         }
         let session = Session::open(setup)?;
