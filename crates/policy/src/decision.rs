@@ -113,4 +113,23 @@ pub struct Grant {
     /// It runs outside the sandbox.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub unsandboxed: bool,
+    /// The credentials that it can use.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub credentials: Vec<GrantedCredential>,
+}
+
+/// A credential that a call can use.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+pub struct GrantedCredential {
+    /// Its variable, or another name for people.
+    pub name: String,
+    /// The proxy sends it to this host. Without one, the command is handed the secret itself.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub host: Option<String>,
+    /// The requests that carry it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub requests: Vec<String>,
+    /// It is tied to this command, and given only if a person approves.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub command: Option<String>,
 }

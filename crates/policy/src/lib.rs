@@ -10,6 +10,7 @@
 mod budget;
 mod call;
 pub mod config;
+pub mod credentials;
 mod decision;
 mod effects;
 mod fact;
@@ -20,6 +21,7 @@ mod modes;
 pub mod paths;
 mod policy;
 mod programs;
+pub mod requests;
 mod rules;
 pub mod secret_words;
 mod shell;
@@ -28,7 +30,7 @@ mod text;
 
 pub use call::{Call, CallError, Context, Owner, RUN_COMMAND, Tool};
 pub use config::{Config, ConfigError};
-pub use decision::{Command, Decision, Finding, Grant, Source};
+pub use decision::{Command, Decision, Finding, Grant, GrantedCredential, Source};
 pub use effects::Effect;
 pub use modes::{Mode, Verdict};
 pub use policy::Policy;

@@ -18,6 +18,7 @@ impl Policy {
         Catalog(&config.programs).validate().map_err(|[place, it]| ConfigError::new(place, it))?;
         check_names(&config)?;
         check_paths(&config)?;
+        config.sandbox.all_credentials()?;
         let rules = config.rules.iter().enumerate().map(|(at, rule)| Rule::new(rule, at));
         let rules = rules.collect::<Result<Vec<_>, _>>()?;
         rules::run_examples(&config, &rules)?;

@@ -4,17 +4,24 @@ use std::net::IpAddr;
 
 use shellvet_policy::Mode;
 use shellvet_policy::hosts::{HostPattern, Scope};
+use shellvet_policy::requests::Request;
 
 const ALLOWED: &str = "sandbox.network.allowedDomains";
 const DENIED: &str = "sandbox.network.deniedDomains";
 const TRUSTED: &str = "sandbox.network.trustedDomains";
+const RULES: &str = "sandbox.network.rules";
+const CREDENTIALS: &str = "sandbox.credentials";
+/// A longer request is cut short in a message, and so is never asked about.
+pub(crate) const MAX_REQUEST_CHARS: usize = 400;
 const NOT_GRANTED: &str = "this command was not granted it";
 
-/// A connection that the proxy refused.
+/// A connection or request that the proxy refused.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct BlockedHost {
     /// `host:port`, normalised. It holds only the characters of a host name.
     pub host: String,
+    /// The method and path, if it is one request. It holds only visible ASCII and spaces.
+    pub request: Option<String>,
     pub reason: BlockReason,
     /// The key of the policy that would permit it, or `mode`.
     pub setting: Option<&'static str>,
@@ -36,6 +43,8 @@ pub enum BlockReason {
     OutsideGrant,
     /// It was asked about, and not approved.
     Rejected,
+    /// The host was granted, but not what was sent to it.
+    Request,
 }
 
 impl BlockedHost {
@@ -69,11 +78,100 @@ impl BlockedHost {
             BlockReason::OutsideGrant => {
                 (NOT_GRANTED, Some(TRUSTED), format!("{ask}, or the user can add it to {TRUSTED}."))
             }
-            BlockReason::Rejected => {
+            BlockReason::Rejected | BlockReason::Request => {
                 ("the user didn't approve it", None, "Do without this host.".into())
             }
         };
         let message = format!("The sandbox blocked {host}: {why}.");
-        Self { host: host.to_string(), reason, setting, message, remedy }
+        Self { host: host.to_string(), request: None, reason, setting, message, remedy }
+    }
+}
+
+/// What is wrong with a request to a host that was granted.
+#[derive(Clone, Debug)]
+pub(crate) enum RequestFault {
+    OutsideRules,
+    Rejected,
+    /// With its credential's name, if the command has that credential.
+    StrayStandIn(Option<String>),
+    /// The credential's name, and why.
+    NoValue(String, String),
+    /// The server wanted a login, and this credential doesn't list the request.
+    NotLoggedIn(String),
+    OtherHost,
+    NotHttp,
+    /// Why TLS with the client failed.
+    Handshake(String),
+    /// Why TLS with the server failed.
+    Unverified(String),
+}
+
+impl BlockedHost {
+    pub(crate) fn of_request(
+        host: &HostPattern,
+        request: Option<&Request>,
+        fault: RequestFault,
+    ) -> Self {
+        let widen = |setting| format!("Only the user can permit it, in {setting}.");
+        let (why, setting, remedy) = match fault {
+            RequestFault::OutsideRules => {
+                ("no rule for this host lists it".to_owned(), Some(RULES), widen(RULES))
+            }
+            RequestFault::Rejected => {
+                ("the user didn't approve it".into(), None, "Do without this request.".into())
+            }
+            RequestFault::StrayStandIn(Some(name)) => (
+                format!("it carries the stand-in for {name}, which may not be sent there"),
+                Some(CREDENTIALS),
+                format!(
+                    "Send it in a login header, over HTTPS, on a request that the grant lists. {}",
+                    "The user can list more in sandbox.credentials."
+                ),
+            ),
+            RequestFault::StrayStandIn(None) => (
+                "it carries a stand-in for a credential that this call wasn't granted".into(),
+                Some(CREDENTIALS),
+                "Use the credential's variable, in a call whose hosts include its host.".into(),
+            ),
+            RequestFault::NoValue(name, why) => (
+                format!("the runner can't use {name}: {why}"),
+                Some(CREDENTIALS),
+                "Only the user can provide it.".into(),
+            ),
+            RequestFault::NotLoggedIn(name) => (
+                format!("it needs a login, and {name} goes only with listed requests over HTTPS"),
+                Some(CREDENTIALS),
+                widen(CREDENTIALS),
+            ),
+            RequestFault::OtherHost => (
+                "a request names another host than its connection".into(),
+                None,
+                "Connect to the host that the request is for.".into(),
+            ),
+            RequestFault::NotHttp => {
+                ("a host with request rules takes only HTTP".into(), Some(RULES), widen(RULES))
+            }
+            RequestFault::Handshake(why) => (
+                format!("the proxy opens its TLS, and the program didn't accept that ({why})"),
+                None,
+                "Have it trust the file in $SSL_CERT_FILE, and allow HTTP/1.1.".into(),
+            ),
+            RequestFault::Unverified(why) => (
+                format!("the host can't be verified ({why})"),
+                None,
+                "The user can name its certificate authority in the runner's SSL_CERT_FILE.".into(),
+            ),
+        };
+        let request = request.map(|it| format!("{:.MAX_REQUEST_CHARS$}", it.to_string()));
+        let what = request.as_ref().map_or(host.to_string(), |it| format!("{it} at {host}"));
+        let message = format!("The sandbox blocked {what}: {why}.");
+        Self {
+            host: host.to_string(),
+            request,
+            reason: BlockReason::Request,
+            setting,
+            message,
+            remedy,
+        }
     }
 }

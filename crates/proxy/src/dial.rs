@@ -17,7 +17,7 @@ use tokio::time::{sleep, timeout};
 
 use super::{Callback, End, Target};
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
+pub(crate) const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long one address has to itself before the next is tried beside it (RFC 8305).
 const HEAD_START: Duration = Duration::from_millis(250);
 /// Where only the upstream proxy can resolve public names, a lookup may never be answered.

@@ -2,15 +2,27 @@
 //!
 //! A host is checked by name before it is looked up, so that a lookup carries nothing out. It is
 //! looked up once, and only addresses that passed the check are dialled.
+//!
+//! A tunnel is opened only if a request rule or a credential names its host. Then `inspect` checks
+//! each request, `credential` swaps its stand-ins, and `reply` masks the real values on the way back.
 
 mod access;
 mod blocked;
+mod credential;
 mod dial;
+mod graphql;
 mod http;
+mod inspect;
 mod relay;
+mod reply;
+mod secret;
+mod server;
 mod socks;
 #[cfg(test)]
 mod tests;
+mod tls;
+mod tunnel;
+mod websocket;
 
 use std::collections::{HashMap, HashSet};
 use std::future::ready;
@@ -21,32 +33,49 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use shellvet_policy::config::NetworkConfig;
 use shellvet_policy::hosts::{HostPattern, Scope};
+use shellvet_policy::requests::Request;
 use shellvet_policy::{Grant, Mode};
 use tokio::net::TcpStream;
 use tokio::sync::OnceCell;
 
 use self::access::Access;
 pub use self::blocked::{BlockReason, BlockedHost};
+use self::blocked::{MAX_REQUEST_CHARS, RequestFault};
+pub use self::credential::{Credential, Login, STAND_IN_PREFIX};
 pub use self::dial::Upstream;
 use self::dial::{Link, Route, Traffic};
-use self::relay::{End, relay};
+use self::inspect::Inspection;
+use self::relay::End;
+pub use self::tls::Authority;
+use self::tunnel::Tunnel;
 
-/// One command may ask about, and report, this many hosts. Further ones are blocked in silence.
+/// One command may ask about, and report, this many hosts and requests. Further ones are blocked in silence.
 const MAX_HOSTS: usize = 100;
 
 type Callback<A, R> = Box<dyn Fn(A) -> Pin<Box<dyn Future<Output = R> + Send>> + Send + Sync>;
 
+/// What a person is asked about, or told of.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Subject {
+    /// `host:port`.
+    pub host: String,
+    /// The method and path, if it is one request rather than the whole host.
+    pub request: Option<String>,
+}
+
 /// The network of one command. It spawns nothing that outlives the futures that it returns.
 pub struct Proxy {
     access: Access,
+    inspection: Inspection,
+    authority: Option<Arc<Authority>>,
     mode: Mode,
     upstream: Upstream,
     resolve: Callback<String, io::Result<Vec<IpAddr>>>,
     connect: Callback<(Vec<IpAddr>, u16), io::Result<TcpStream>>,
-    ask: Option<Callback<String, bool>>,
+    ask: Option<Callback<Subject, bool>>,
     report: Box<dyn Fn(BlockedHost) + Send + Sync>,
-    answers: Mutex<HashMap<HostPattern, Arc<OnceCell<bool>>>>,
-    reported: Mutex<HashSet<HostPattern>>,
+    answers: Mutex<HashMap<Subject, Arc<OnceCell<bool>>>>,
+    reported: Mutex<HashSet<Subject>>,
 }
 
 /// Why a client gets no connection.
@@ -55,7 +84,7 @@ enum Failure {
     #[error("{0}")]
     BadRequest(String),
     #[error("{} {}", .0.message, .0.remedy)]
-    Blocked(BlockedHost),
+    Blocked(Box<BlockedHost>),
     #[error("Can't reach {0}: {1}")]
     Unreachable(HostPattern, io::Error),
 }
@@ -71,6 +100,8 @@ impl Proxy {
     ) -> Self {
         Self {
             access: Access::new(ceiling, &grant.hosts),
+            inspection: Inspection { rules: ceiling.rules.clone(), credentials: Vec::new() },
+            authority: None,
             mode,
             upstream,
             resolve: Box::new(|name| Box::pin(dial::look_up(name))),
@@ -82,10 +113,18 @@ impl Proxy {
         }
     }
 
-    /// Asks about a `host:port` inside the ceiling but outside the grant, once, while the
-    /// connection waits. Plan mode never asks.
+    /// Opens TLS with `authority` where a rule or one of `credentials` needs that. Without one, no
+    /// TLS reaches a host that has a rule.
     #[must_use]
-    pub fn asking<F>(mut self, ask: impl Fn(String) -> F + Send + Sync + 'static) -> Self
+    pub fn opening(mut self, authority: Arc<Authority>, credentials: Vec<Credential>) -> Self {
+        (self.authority, self.inspection.credentials) = (Some(authority), credentials);
+        self
+    }
+
+    /// Asks about a host inside the ceiling but outside the grant, or a request outside the rules:
+    /// once, while the connection waits. Plan mode never asks.
+    #[must_use]
+    pub fn asking<F>(mut self, ask: impl Fn(Subject) -> F + Send + Sync + 'static) -> Self
     where
         F: Future<Output = bool> + Send + 'static,
     {
@@ -122,12 +161,9 @@ impl Proxy {
     /// Joins a client that knows of no proxy to `port` on the host's loopback, if that is permitted.
     pub async fn forward(self: Arc<Self>, client: TcpStream, port: u16) {
         let _ = client.set_nodelay(true);
-        let opened = async {
-            let target = Target::new("localhost", port)?;
-            self.tunnel(&target).await
-        };
-        if let Ok(server) = opened.await {
-            let _ = relay(client.into(), server).await;
+        let opened = async { Tunnel::open(&self, Target::new("localhost", port)?).await };
+        if let Ok(tunnel) = opened.await {
+            let _ = tunnel.join(&self, client.into()).await;
         }
     }
 
@@ -135,11 +171,6 @@ impl Proxy {
     pub async fn would_reach(&self, host: &HostPattern) -> Result<(), String> {
         let target = Target { host: host.clone(), port: host.port().unwrap_or(443) };
         self.route(&target, Traffic::Tunnel).await.map(drop).map_err(|why| why.to_string())
-    }
-
-    async fn tunnel(&self, target: &Target) -> Result<End, Failure> {
-        let link = self.open(target, Traffic::Tunnel).await?;
-        link.into_tunnel(target).await.map_err(|cause| target.unreachable(cause))
     }
 
     async fn open(&self, target: &Target, traffic: Traffic) -> Result<Link, Failure> {
@@ -155,7 +186,7 @@ impl Proxy {
         let block = |reason| self.block(host, reason);
         let unreachable = |cause| target.unreachable(cause);
         match self.access.check_name(host) {
-            Err(BlockReason::OutsideGrant) => self.seek_approval(host).await,
+            Err(BlockReason::OutsideGrant) => self.seek_approval(host, None).await,
             checked => checked,
         }
         .map_err(block)?;
@@ -183,7 +214,10 @@ impl Proxy {
 
     /// Those of `found` that a named host also has. A mirror answers under several names.
     async fn shared_with_named(&self, target: &Target, found: &[IpAddr]) -> Option<Vec<IpAddr>> {
-        for named in self.access.named_on(target.port) {
+        let mut named = self.access.named_on(target.port);
+        // Another name would lead past the rules.
+        named.retain(|it| !self.inspection.narrows(&it.host));
+        for named in named {
             let theirs = dial::addresses(&named.host, &self.resolve, false).await;
             let mut shared = theirs.unwrap_or_default();
             shared.retain(|it| found.contains(it) && Scope::of(*it) == Scope::Private);
@@ -194,29 +228,60 @@ impl Proxy {
         None
     }
 
-    async fn seek_approval(&self, host: &HostPattern) -> Result<(), BlockReason> {
+    async fn seek_request_approval(
+        &self,
+        host: &HostPattern,
+        request: &Request,
+    ) -> Result<(), RequestFault> {
+        let text = Some(request.to_string()).filter(|it| it.len() <= MAX_REQUEST_CHARS);
+        let answer = self.seek_approval(host, Some(text.ok_or(RequestFault::OutsideRules)?)).await;
+        answer.map_err(|reason| match reason {
+            BlockReason::Rejected => RequestFault::Rejected,
+            _ => RequestFault::OutsideRules,
+        })
+    }
+
+    async fn seek_approval(
+        &self,
+        host: &HostPattern,
+        request: Option<String>,
+    ) -> Result<(), BlockReason> {
+        let subject = Subject { host: host.to_string(), request };
         let ask = self.ask.as_ref().ok_or(BlockReason::OutsideGrant)?;
         let answer = {
             let mut answers = self.answers.lock().unwrap_or_else(PoisonError::into_inner);
-            if answers.len() >= MAX_HOSTS && !answers.contains_key(host) {
+            if answers.len() >= MAX_HOSTS && !answers.contains_key(&subject) {
                 return Err(BlockReason::OutsideGrant);
             }
-            answers.entry(host.clone()).or_default().clone()
+            answers.entry(subject.clone()).or_default().clone()
         };
-        let approved = *answer.get_or_init(|| ask(host.to_string())).await;
+        let approved = *answer.get_or_init(|| ask(subject)).await;
         if approved { Ok(()) } else { Err(BlockReason::Rejected) }
     }
 
     fn block(&self, host: &HostPattern, reason: BlockReason) -> Failure {
-        let blocked = BlockedHost::new(host, reason, self.mode);
+        self.tell(BlockedHost::new(host, reason, self.mode))
+    }
+
+    fn block_request(
+        &self,
+        host: &HostPattern,
+        request: Option<&Request>,
+        fault: RequestFault,
+    ) -> Failure {
+        self.tell(BlockedHost::of_request(host, request, fault))
+    }
+
+    fn tell(&self, blocked: BlockedHost) -> Failure {
+        let subject = Subject { host: blocked.host.clone(), request: blocked.request.clone() };
         let is_new = {
             let mut reported = self.reported.lock().unwrap_or_else(PoisonError::into_inner);
-            reported.len() < MAX_HOSTS && reported.insert(host.clone())
+            reported.len() < MAX_HOSTS && reported.insert(subject)
         };
         if is_new {
             (self.report)(blocked.clone());
         }
-        Failure::Blocked(blocked)
+        Failure::Blocked(Box::new(blocked))
     }
 }
 

@@ -10,7 +10,7 @@ use hyper::body::Bytes;
 use hyper::upgrade::Upgraded;
 use hyper_util::rt::TokioIo;
 use rustix::pipe::{PipeFlags, SpliceFlags, fcntl_setpipe_size, pipe_with, splice};
-use tokio::io::{AsyncReadExt, AsyncWriteExt, Interest};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, Interest};
 use tokio::net::TcpStream;
 use tokio::net::tcp::{ReadHalf, WriteHalf};
 
@@ -19,9 +19,23 @@ const PIPE_BYTES: usize = 1 << 20;
 
 /// One end of a tunnel.
 pub(crate) struct End {
-    stream: TcpStream,
-    /// What it sent right behind its HTTP head.
-    early: Bytes,
+    pub stream: TcpStream,
+    /// What has been read of it, and not yet passed on.
+    pub early: Bytes,
+}
+
+pub(crate) trait Duplex: AsyncRead + AsyncWrite + Send + Unpin {}
+
+impl<T: AsyncRead + AsyncWrite + Send + Unpin> Duplex for T {}
+
+/// A connection, with or without TLS.
+pub(crate) type Stream = Box<dyn Duplex>;
+
+impl End {
+    pub fn into_stream(self) -> Stream {
+        let (from, to) = self.stream.into_split();
+        Box::new(tokio::io::join(io::Cursor::new(self.early).chain(from), to))
+    }
 }
 
 impl From<TcpStream> for End {

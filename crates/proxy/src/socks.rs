@@ -6,7 +6,8 @@ use std::net::{Ipv4Addr, Ipv6Addr};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
-use super::{Failure, Proxy, Target, relay};
+use super::tunnel::Tunnel;
+use super::{Failure, Proxy, Target};
 
 pub(crate) const VERSION: u8 = 5;
 const NO_LOGIN: u8 = 0;
@@ -44,10 +45,10 @@ pub(crate) async fn serve(proxy: &Proxy, mut client: TcpStream) -> io::Result<()
     if (version, command) != (VERSION, CONNECT) {
         return reply(&mut client, Reply::CommandNotSupported).await;
     }
-    let refusal = match async { proxy.tunnel(&Target::new(&name, port)?).await }.await {
-        Ok(server) => {
+    let refusal = match async { Tunnel::open(proxy, Target::new(&name, port)?).await }.await {
+        Ok(tunnel) => {
             reply(&mut client, Reply::Succeeded).await?;
-            return relay(client.into(), server).await;
+            return tunnel.join(proxy, client.into()).await;
         }
         Err(Failure::BadRequest(_)) => Reply::Failed,
         Err(Failure::Blocked(_)) => Reply::NotAllowed,

@@ -1,5 +1,7 @@
 //! The proxy against loopback servers. Every name resolves to 127.0.0.1.
 
+mod opened;
+
 use std::net::Ipv4Addr;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
@@ -203,7 +205,7 @@ async fn a_person_is_asked_once_for_each_host_inside_the_ceiling() {
     let (port, _) = server(mirror).await;
     let asked = Arc::new(Mutex::new(Vec::new()));
     let record = asked.clone();
-    let ask = move |host: String| {
+    let ask = move |Subject { host, .. }| {
         record.lock().unwrap().push(host.clone());
         async move {
             tokio::task::yield_now().await;

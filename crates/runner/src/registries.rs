@@ -11,7 +11,7 @@ use shellvet_sandbox::doctor::{Probe, default_registries};
 pub async fn examine_registries(setup: &Setup) -> std::io::Result<Probe> {
     let site = Site::open(setup)?;
     let mut hosts = site.tools.hosts();
-    for host in default_registries(&site)? {
+    for host in default_registries(&site) {
         hosts.extend((!hosts.contains(&host)).then_some(host));
     }
     let grant = Grant { hosts: vec![HostPattern::ANY.into()], ..Grant::default() };

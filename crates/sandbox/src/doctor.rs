@@ -77,16 +77,15 @@ pub async fn examine(setup: Setup) -> io::Result<Vec<Probe>> {
 }
 
 /// The registries that installed tools say they use outside any project.
-pub fn default_registries(site: &Site) -> io::Result<Vec<HostPattern>> {
-    let plan = Plan::make(site)?;
+pub fn default_registries(site: &Site) -> Vec<HostPattern> {
     let ask = |(program, words): (&str, &[&str])| {
-        let mut command = Command::new(plan.find_program(program)?);
-        command.args(words).current_dir("/").env("npm_config_update_notifier", "false");
+        let mut command = crate::host_program(site, program).ok()?;
+        command.args(words).env("npm_config_update_notifier", "false");
         let answer = String::from_utf8(command.output().ok()?.stdout).ok()?;
         Some(Address::parse(answer.trim().split([',', '|']).next()?)?.0.host)
     };
     let questions = [("npm", &["config", "get", "registry"][..]), ("go", &["env", "GOPROXY"])];
-    Ok(questions.into_iter().filter_map(ask).collect())
+    questions.into_iter().filter_map(ask).collect()
 }
 
 /// Runs a command that makes one supervised call.
@@ -110,6 +109,7 @@ async fn try_out(sandbox: &dyn Backend, workspace: &str, access: Access) -> Resu
         origin: Default::default(),
         named_paths: Vec::new(),
         credentials: None,
+        trusted: None,
         approved_paths: Vec::new(),
         paths_from_home: Vec::new(),
         uses_git_remote: false,

@@ -77,6 +77,8 @@ pub struct Launch {
     /// It may connect to the sockets of `allowUnixSockets`.
     pub host_sockets: bool,
     pub credentials: Option<Credentials>,
+    /// The certificates, in DER, that it must trust in place of the machine's.
+    pub trusted: Option<Arc<[Vec<u8>]>>,
     /// Somebody answers [`Event::PathQuestion`].
     pub can_ask: bool,
     pub terminal: Option<TerminalUse>,

@@ -9,6 +9,7 @@ mod channel;
 pub mod doctor;
 mod git;
 mod guard;
+mod host_program;
 mod inside;
 mod interface;
 mod kernel;
@@ -25,6 +26,7 @@ mod wire;
 
 pub use self::channel::AsyncChannel;
 pub use self::guard::{Guard, Protection};
+pub use self::host_program::host_program;
 pub use self::inside::{leave_parent, take_over_if_asked};
 pub use self::interface::*;
 pub use self::layer::{Area, Layer};

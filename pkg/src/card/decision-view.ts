@@ -105,6 +105,11 @@ export function grantView({ grant }: Decision, context: Context, config: Config)
     row("Can change", ...(grant.write ? writable : ["Nothing but its scratchpad"])),
     grant.paths && row("If you approve", ...codes(grant.paths)),
     row("Can reach", ...reach(grant.hosts, config)),
+    ...(grant.credentials ?? []).map(({ name, host, requests = [] }) =>
+      host
+        ? row("Can use", ...codes([name]), " at ", ...codes([host]), " for ", ...codes(requests))
+        : row("Is handed", ...codes([name])),
+    ),
   );
 }
 

@@ -64,8 +64,9 @@ export async function execute(
       const given = await answer(question, (asked) => onAsk?.(decision, call, { ...asked, context }));
       if (given === "always") await (rulesAdded = session.addRules(decision.alwaysAllow ?? []));
     } else if (message.type === "hostAsk") {
-      const { question, host, port } = message;
-      await answer(question, (asked) => onHostAsk?.({ host, port }, call, asked));
+      const { question, host, port, request } = message;
+      const target = request ? { host, port, request } : { host, port };
+      await answer(question, (asked) => onHostAsk?.(target, call, asked));
     } else if (message.type === "pathAsk") {
       const { question, paths, reason } = message;
       await answer(question, (asked) => onPathAsk?.({ paths, reason }, call, asked));

@@ -22,9 +22,12 @@ export interface Callbacks {
     call: Call,
     question: Question & { context: Context },
   ) => Answer | Promise<Answer>;
-  /** Asks about a host that a running command wants, outside its grant but inside the policy. */
+  /**
+   * Asks about a host that a running command wants, outside its grant but inside the policy. With
+   * `request`, it asks about that method and path alone, which the host's rules don't list.
+   */
   onHostAsk?: (
-    target: { host: string; port: number },
+    target: { host: string; port: number; request?: string },
     call: Call,
     question: Question,
   ) => boolean | Promise<boolean>;

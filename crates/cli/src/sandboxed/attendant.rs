@@ -114,8 +114,9 @@ impl<'a> Attendant<'a> {
             Event::Ask { question, decision, .. } => {
                 (question, Some(report::render(command, &decision) + "Run it?"))
             }
-            Event::HostAsk { question, host, port } => {
-                (question, Some(format!("shellvet: let the command reach {host}:{port}?")))
+            Event::HostAsk { question, host, port, request } => {
+                let text = prompt::about_host(&host, port, request.as_deref());
+                (question, Some(format!("shellvet: {text}")))
             }
             Event::PathAsk { question, paths, reason } => {
                 (question, Some(format!("shellvet: {}", prompt::about_paths(&paths, &reason))))

@@ -3,6 +3,7 @@
 mod approval;
 mod audit;
 mod command_line;
+mod credentials;
 mod direct;
 mod faults;
 mod file_tools;

@@ -33,7 +33,14 @@ pub enum Event {
     /// The call needs a person's approval. Send `answer`.
     Ask { question: u64, call: Box<Call>, decision: Box<Decision>, context: Box<Context> },
     /// The running command wants a host outside its grant. Send `answer`.
-    HostAsk { question: u64, host: String, port: u16 },
+    HostAsk {
+        question: u64,
+        host: String,
+        port: u16,
+        /// If set, the question is about this method and path alone, which no request rule lists.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        request: Option<String>,
+    },
     /// The running command wants to change protected paths, which are given from the workspace.
     /// The answer also holds for the others in their folder that have this `reason`. Send `answer`.
     PathAsk { question: u64, paths: Vec<String>, reason: String },

@@ -171,6 +171,8 @@ pub enum ViolationKind {
     /// A read of a hidden path.
     Hidden,
     Network,
+    /// Something sent to a granted host that its rules or credentials don't allow.
+    Request,
     Limit,
     /// Something that no command can do in the sandbox.
     Unsupported,

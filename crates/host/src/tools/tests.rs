@@ -124,3 +124,44 @@ fn a_broken_file_is_named_without_its_content() {
     let problems = ToolSettings::read(&machine, "/run").problems.concat();
     assert!(problems.ends_with(".cargo/config.toml: its syntax is not valid"), "{problems}");
 }
+
+#[test]
+fn each_kind_of_login_is_found_and_kept_apart() {
+    let pip = "PIP_INDEX_URL=https://r.example.com/simple";
+    for (file, text, variables, expected) in [
+        (".npmrc", "//r.example.com/a/:_authToken=${T}", "T=SECRET", "Prefixed(\"Bearer \")"),
+        (".npmrc", "//r.example.com/:_auth=bWU6U0VDUkVU", "", "Basic(\"me\")"),
+        (
+            ".npmrc",
+            "//r.example.com/:username=me\n//r.example.com/:_password=U0VDUkVU",
+            "",
+            "Basic(\"me\")",
+        ),
+        (
+            ".netrc",
+            "machine r.example.com login me password SECRET\ndefault login a password b",
+            pip,
+            "Basic(\"me\")",
+        ),
+        (".netrc", "", "PIP_INDEX_URL=https://m%40e:SECRET@r.example.com", "Basic(\"m@e\")"),
+        (
+            ".config/uv/uv.toml",
+            "[[index]]\nname = 'a-b'\nurl = 'https://r.example.com'",
+            "UV_INDEX_A_B_PASSWORD=SECRET",
+            "Basic(\"\")",
+        ),
+        (
+            ".cargo/credentials.toml",
+            "registries.a-b.token = 'SECRET'",
+            "CARGO_REGISTRIES_A_B_INDEX=sparse+https://r.example.com/",
+            "Prefixed(\"\")",
+        ),
+    ] {
+        let settings = ToolSettings::read(&machine(&[(file, text)], variables).1, "/run");
+        let [login] = &settings.logins[..] else { panic!("{text}: {:?}", settings.logins) };
+        assert_eq!((format!("{:?}", login.scheme).as_str(), &*login.value), (expected, "SECRET"));
+        assert_eq!(login.address.host.to_string(), "r.example.com:443");
+        let (seen, _) = carried(&[(file, text)], variables);
+        assert!(!format!("{seen}{settings:?}{:?}", login.entry()).contains("SECRET"), "{text}");
+    }
+}

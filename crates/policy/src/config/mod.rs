@@ -1,5 +1,6 @@
 //! The policy file as people write it. [`crate::Policy::new`] turns it into checked types.
 
+mod credential;
 mod rule;
 mod sandbox;
 mod table;
@@ -10,10 +11,9 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+pub use self::credential::CredentialConfig;
 pub use self::rule::{OneOrMany, RuleConfig};
-pub use self::sandbox::{
-    CredentialConfig, HistoryConfig, NetworkConfig, ResourceLimits, SandboxConfig,
-};
+pub use self::sandbox::{HistoryConfig, NetworkConfig, RequestRule, ResourceLimits, SandboxConfig};
 use self::table::table;
 pub use crate::budget::Limits;
 use crate::effects::Effect;

@@ -5,9 +5,11 @@ use std::num::NonZeroU32;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::CredentialConfig;
 use super::table::table;
 use crate::hosts::HostPattern;
 use crate::paths::FilesystemConfig;
+use crate::requests::RequestPattern;
 
 /// What the sandbox may ever give a command.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -40,7 +42,7 @@ pub struct SandboxConfig {
     pub limits: ResourceLimits,
     /// What is kept so that a change can be undone.
     pub history: HistoryConfig,
-    /// Secrets that named commands get, once a person approves.
+    /// Secrets that commands can use.
     pub credentials: Vec<CredentialConfig>,
 }
 
@@ -115,18 +117,14 @@ fn limit(value: u32) -> NonZeroU32 {
     NonZeroU32::new(value).unwrap_or(NonZeroU32::MIN)
 }
 
-/// Given only to a call that is this command alone, and that a person approved.
+/// Narrows a host to some requests. Where several rules name a host, each must list a request.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, rename_all = "camelCase")]
-pub struct CredentialConfig {
-    /// As the `command` of a rule, such as `git push`.
-    pub command: String,
-    /// Variables of the runner's environment.
-    #[serde(default)]
-    pub env: Vec<String>,
-    /// The runner's SSH agent, with the user's known hosts.
-    #[serde(default)]
-    pub ssh_agent: bool,
+#[serde(deny_unknown_fields)]
+pub struct RequestRule {
+    /// The host that it narrows. The rule grants nothing.
+    pub host: HostPattern,
+    /// Any other request is asked about, or refused.
+    pub requests: Vec<RequestPattern>,
 }
 
 /// Host patterns: `example.com`, `*.example.com`, `host:port`, or `*` for any public address.
@@ -143,6 +141,9 @@ pub struct NetworkConfig {
     pub expose_ports: Vec<u16>,
     /// Unix sockets of the host's that commands may connect to, each by its path.
     pub allow_unix_sockets: Vec<String>,
+    /// The requests that a host takes.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub rules: Vec<RequestRule>,
 }
 
 impl Default for NetworkConfig {
@@ -153,6 +154,7 @@ impl Default for NetworkConfig {
             trusted_domains: Vec::new(),
             expose_ports: Vec::new(),
             allow_unix_sockets: Vec::new(),
+            rules: Vec::new(),
         }
     }
 }
@@ -174,6 +176,7 @@ impl SandboxConfig {
         self.filesystem.deny_write.extend(other.filesystem.deny_write);
         self.filesystem.ask_new_folders &= other.filesystem.ask_new_folders;
         self.network.denied_domains.extend(other.network.denied_domains);
+        self.network.rules.extend(other.network.rules);
         self.network.allowed_domains =
             HostPattern::narrow(&self.network.allowed_domains, &other.network.allowed_domains);
         let usual = Self::default();

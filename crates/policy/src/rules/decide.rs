@@ -122,7 +122,12 @@ pub fn decide(
             .for_each(|it| record.add(it));
     }
     let own_grant = || grant::grant(&record, network, modes, call.dangerously_disable_sandbox);
-    let grant = job.map_or_else(own_grant, |job| job.grant.clone());
+    let mut grant = job.map_or_else(own_grant, |job| job.grant.clone());
+    if context.sandboxed && is_command && job.is_none() {
+        let all = config.sandbox.all_credentials().unwrap_or_default();
+        let is_only = |pattern: &str| super::is_only(config, call, context, pattern);
+        grant.credentials = super::credentials::granted(&all, &record, &grant, modes, is_only);
+    }
     let enforced = Some(&grant).filter(|_| context.sandboxed && record.verdict() != Verdict::Deny);
     let summary = record.summary.write(record.effects, is_unreadable, enforced, places);
     Ok(decision(record, summary, grant))

@@ -31,7 +31,7 @@ pub fn grant(record: &Record, network: &NetworkConfig, modes: Modes, unsandboxed
     // Through a socket, code could change what a read-only mode keeps it from.
     let is_confined = modes.read_only().is_some() && record.effects.has(Effects::EXECUTE);
     let sockets = if is_confined { Vec::new() } else { network.allow_unix_sockets.clone() };
-    Grant { write, hosts, paths, sockets, unsandboxed }
+    Grant { write, hosts, paths, sockets, unsandboxed, credentials: Vec::new() }
 }
 
 fn is_denied(network: &NetworkConfig, host: &HostPattern) -> bool {

@@ -2,6 +2,7 @@
 
 mod askable;
 mod built_in;
+mod credentials;
 mod decide;
 mod examined;
 mod examples;

@@ -1,9 +1,9 @@
 //! One plain line that says what a call does, and what the sandbox gives it.
 
 use super::places::Places;
-use crate::Grant;
 use crate::effects::Effects;
 use crate::flow::Act;
+use crate::{Grant, GrantedCredential};
 
 /// A list names this many things, and then says "and more".
 const MAX_NAMED: usize = 3;
@@ -76,7 +76,7 @@ impl Summary {
             (unsandboxed, " It runs outside the sandbox, with all your access."),
         ];
         line.extend(notes.iter().filter(|(holds, _)| *holds).map(|(_, note)| *note));
-        if let Some(Grant { write, hosts, paths, sockets, unsandboxed: false }) = grant {
+        if let Some(Grant { write, hosts, paths, sockets, unsandboxed: false, .. }) = grant {
             let network = match hosts.as_slice() {
                 [] => "no network".to_owned(),
                 hosts => format!("{} reachable", listed(&host_names(hosts))),
@@ -92,8 +92,21 @@ impl Summary {
                 line += &format!(" Approving lets it change {}.", paths.join(", "));
             }
         }
-        line
+        line + &credentials(grant.map_or(&[], |grant| &grant.credentials))
     }
+}
+
+/// Each is named, however many there are.
+fn credentials(granted: &[GrantedCredential]) -> String {
+    let mut phrases = Vec::new();
+    for GrantedCredential { name, host, .. } in granted {
+        let phrase = match host {
+            Some(host) => format!("{} at {host}", one_line(name)),
+            None => format!("{} (handed over whole)", one_line(name)),
+        };
+        phrases.extend((!phrases.contains(&phrase)).then_some(phrase));
+    }
+    if phrases.is_empty() { String::new() } else { format!(" Can use {}.", phrases.join(", ")) }
 }
 
 fn host_names(hosts: &[String]) -> Vec<String> {

@@ -3,6 +3,7 @@
 
 mod cases;
 mod config;
+mod credentials;
 mod decisions;
 mod large;
 mod limits;

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use shellvet_host::protocol::{AuditEvent, Event, Failure, RunParams};
 use shellvet_policy::config::SandboxConfig;
 use shellvet_policy::{Call, Decision};
-use shellvet_sandbox::{Access, Credentials, Environment, Launch, Task, spawn_unconfined};
+use shellvet_sandbox::{Access, Environment, Launch, Task, spawn_unconfined};
 
 use super::admission::Admitted;
 use super::credentials::Given;
@@ -37,8 +37,10 @@ impl Session {
         let shell = shell.transpose().map_err(sandbox_failure)?;
         let side_file =
             shell.as_ref().map(|it| it.file.try_clone()).transpose().map_err(sandbox_failure)?;
-        let Given { names, mut environment, ssh_agent } =
-            if access == Access::Preview { Given::default() } else { Given::to(&admitted, call) };
+        let Given { names, mut environment, secrets, trusted } = match access {
+            Access::Preview => Given::default(),
+            _ => self.give(&admitted, params).map_err(sandbox_failure)?,
+        };
         environment.append(&mut own_environment(&admitted.decision, access));
         if let Some(shell) = &shell {
             task = Task::Shell(shell::SCRIPT.to_owned());
@@ -46,11 +48,11 @@ impl Session {
         }
         environment.extend(call.tty.then(|| ("TERM".into(), "xterm-256color".into())));
         environment.extend(params.env.iter().map(|(name, value)| (name.into(), value.into())));
-        let credentials = (!names.is_empty()).then_some(Credentials { ssh_agent });
-        if !names.is_empty() {
+        let has_credentials = !names.is_empty();
+        if has_credentials {
             self.note(admitted.number, AuditEvent::Credentials { names });
         }
-        let (timeout, has_credentials) = (timeout(params, &site.config), credentials.is_some());
+        let timeout = timeout(params, &site.config);
         let launch = Launch {
             task,
             cwd: admitted.outset.cwd.clone(),
@@ -70,7 +72,8 @@ impl Session {
                 true => admitted.decision.grant.paths.clone(),
                 false => Vec::new(),
             },
-            credentials,
+            credentials: secrets,
+            trusted,
             can_ask: params.ask_paths,
             host_sockets: access != Access::Preview && !admitted.decision.grant.sockets.is_empty(),
             uses_git_remote: uses_git_remote(&admitted.decision),

@@ -16,6 +16,7 @@ mod streams;
 mod task;
 mod trail;
 mod undo;
+mod vault;
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
@@ -58,6 +59,7 @@ struct Shared {
     backend: Box<dyn Backend>,
     history: History,
     audit: Audit,
+    vault: vault::Vault,
     saved_outputs: SavedOutputs,
     /// Held by each file tool that writes, so that each has a checkpoint to itself.
     editing: tokio::sync::Mutex<()>,
@@ -97,7 +99,7 @@ impl Session {
             FailureCode::Io.because(format!("can't recover the history: {error}"))
         })?;
         let secrets: Vec<&str> =
-            config.credentials.iter().flat_map(|it| &it.env).map(String::as_str).collect();
+            site.credentials.iter().flat_map(|it| &it.entry.env).map(String::as_str).collect();
         let (name, untidy) = (random_name(6).map_err(sandbox_failure)?, site.clone());
         let written = setup.policy.config().sandbox.clone();
         let policy = with_registries(setup.policy, &site)?;
@@ -117,6 +119,7 @@ impl Session {
         };
         Ok(Self(Arc::new(Shared {
             audit,
+            vault: vault::Vault::new(&site).map_err(sandbox_failure)?,
             backend: shellvet_sandbox::open(site.clone()),
             name,
             written,

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use shellvet_host::lock;
 use shellvet_host::protocol::{AuditEvent, Event, Violation, ViolationKind};
 use shellvet_policy::Effect;
-use shellvet_proxy::{BlockedHost, Proxy, Upstream};
+use shellvet_proxy::{BlockReason, BlockedHost, Proxy, Subject, Upstream};
 use tokio::net::TcpStream;
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::task::JoinSet;
@@ -40,9 +40,7 @@ impl Network {
         is_preview: bool,
         violations: UnboundedSender<Violation>,
     ) -> Self {
-        // What was judged to only read has no business with a host, so nobody is troubled with it.
-        let only_reads = admitted.decision.effects.iter().all(|effect| *effect == Effect::Read);
-        let asked = Arc::new(Mutex::new(asked.filter(|_| !only_reads && !is_preview)));
+let asked = Arc::new(Mutex::new(asked.filter(|_| may_ask_about_hosts(admitted) && !is_preview)));
         Self {
             session,
             admitted,
@@ -83,8 +81,12 @@ impl Network {
             move |blocked: BlockedHost| drop(violations.send(violation(blocked, is_preview)));
         let grant = if is_preview { &Default::default() } else { &self.admitted.decision.grant };
         let (ceiling, mode) = (&self.session.0.site.config.network, self.admitted.context.mode);
-        let proxy =
+        let mut proxy =
             Proxy::new(ceiling, grant, mode.unwrap_or_default(), Upstream::from_env(), report);
+        if let Some(authority) = self.session.0.vault.authority().filter(|_| !is_preview) {
+            let usable = self.session.usable(self.admitted).filter(|it| it.entry.host.is_some());
+            proxy = proxy.opening(authority, usable.map(|it| self.session.for_proxy(it)).collect());
+        }
         if lock(&self.asked).is_none() {
             return proxy;
         }
@@ -97,18 +99,25 @@ impl Network {
     }
 }
 
+/// What was judged to only read has no business with a host, so nobody is troubled with it.
+pub fn may_ask_about_hosts(admitted: &Admitted) -> bool {
+    admitted.decision.effects.iter().any(|effect| *effect != Effect::Read)
+}
+
 impl Session {
-    async fn ask_about_host(&self, client: &Client, call: u64, target: String) -> bool {
+    async fn ask_about_host(&self, client: &Client, call: u64, subject: Subject) -> bool {
+        let Subject { host: target, request } = subject;
         let Some((host, Ok(port))) =
             target.rsplit_once(':').map(|(host, port)| (host.to_owned(), port.parse()))
         else {
             return false;
         };
+        let target = described(target, request.as_deref());
         if self.current().approvals.rejected_hosts.contains(&target) {
             return false;
         }
         let Some(approved) =
-            self.ask(client, |question| Event::HostAsk { question, host, port }).await
+            self.ask(client, |question| Event::HostAsk { question, host, port, request }).await
         else {
             return false;
         };
@@ -120,11 +129,19 @@ impl Session {
     }
 }
 
+fn described(host: String, request: Option<&str>) -> String {
+    request.map(|request| format!("{request} at {host}")).unwrap_or(host)
+}
+
 fn violation(blocked: BlockedHost, is_preview: bool) -> Violation {
-    let BlockedHost { host, mut message, mut remedy, .. } = blocked;
+    let BlockedHost { host, request, reason, mut message, mut remedy, .. } = blocked;
     if is_preview {
         message = format!("The sandbox blocked {host}: a preview has no network.");
         remedy = "Run the call itself.".to_owned();
     }
-    Violation { kind: ViolationKind::Network, target: host, message, remedy }
+    let kind = match reason {
+        BlockReason::Request => ViolationKind::Request,
+        _ => ViolationKind::Network,
+    };
+    Violation { kind, target: described(host, request.as_deref()), message, remedy }
 }

@@ -7,6 +7,7 @@ mod owners;
 mod ports;
 mod sandbox;
 mod ssh;
+mod trust;
 mod unconfined;
 mod workspace;
 

@@ -16,7 +16,7 @@ use tokio::task::{JoinSet, spawn_blocking};
 use super::bubblewrap::Keeper;
 use super::command::{self, Confined};
 use super::workspace::Workspace;
-use super::{owners, ssh};
+use super::{owners, ssh, trust};
 use crate::channel::AsyncChannel;
 use crate::guard::Guard;
 use crate::interface::{
@@ -134,7 +134,7 @@ impl Sandbox {
         let (built, keeper) = self.start(&mut slot, is_preview).await?;
         let (workspace, mut environment) = (built.workspace.clone(), built.environment.clone());
         let wanted = ToKeeper::Spawn { sharing, has_terminal: launch.terminal.is_some() };
-        let spare = built.spare.take_if(|_| wanted == USUAL);
+        let spare = built.spare.take_if(|_| wanted == USUAL && launch.trusted.is_none());
         drop(slot);
 
         let (turn, mut views) = (workspace.take_turn(), workspace.views.subscribe());
@@ -157,6 +157,9 @@ impl Sandbox {
                 agent
                     .iter()
                     .for_each(|_| ssh::provide(&self.site.home, &mut own, &mut environment));
+                if let Some(certificates) = &launch.trusted {
+                    trust::provide(certificates, &self.site, &mut own, &mut environment);
+                }
                 supervisor(&keeper, wanted, &own).await?
             }
         };

@@ -12,7 +12,7 @@ use shellvet_policy::hosts::Scope;
 use shellvet_policy::paths::{PathPattern, PathRules, expand_home, normalize};
 
 use super::layout::{Layout, NEVER_WHOLE};
-use super::{devices, editors, environment, lookups, new_folders, private_home, toolchains};
+use super::{devices, editors, lookups, new_folders, private_home, toolchains};
 use crate::git::folders::{Repository, top_of};
 use crate::git::objects::Git;
 use crate::guard::{Bounds, WritableFolder};
@@ -218,9 +218,7 @@ impl Finder {
         repository.iter().for_each(|it| self.add_own(it.top.as_ref(), false));
         let others =
             toolchains::folders(home.as_ref(), |it| self.layout.is_out_of_reach(&trace(it)));
-        let named = site.tools.certificates.iter().filter(|it| it.is_absolute() && it.is_file());
-        let certificates = environment::certificates().chain(named.cloned());
-        let others: BTreeSet<_> = others.into_iter().chain(certificates).collect();
+        let others: BTreeSet<_> = others.into_iter().chain(site.certificates()).collect();
         for path in SYSTEM_FOLDERS.iter().map(PathBuf::from).chain(others) {
             self.add(&path, false);
         }

@@ -1,11 +1,10 @@
 //! The environment of a command: a short allowlist, and what points tools at the sandbox's own places.
 
 use std::env;
-use std::path::PathBuf;
 
 use super::{private_home, toolchains};
 use crate::interface::Environment;
-use crate::site::Site;
+use crate::site::{CERTIFICATES, Site};
 use crate::wire::{CACHE_FOLDER, GIT_SETTINGS, PROXY_PORT, RUN_FOLDER, Terms, WRAPPER_FOLDER};
 
 const INHERITED: &[&str] = &[
@@ -29,17 +28,6 @@ const INHERITED: &[&str] = &[
     "USER",
 ];
 
-/// Each names trusted certificates, which are mounted too.
-const CERTIFICATES: &[&str] = &[
-    "CURL_CA_BUNDLE",
-    "GIT_SSL_CAINFO",
-    "NODE_EXTRA_CA_CERTS",
-    "PIP_CERT",
-    "REQUESTS_CA_BUNDLE",
-    "SSL_CERT_DIR",
-    "SSL_CERT_FILE",
-];
-
 /// Home is read-only for a call with credentials, so these lead into the workspace's private cache.
 const CACHES: &[(&str, &str)] = &[
     ("BUN_INSTALL_CACHE_DIR", "bun"),
@@ -55,10 +43,6 @@ const CACHES: &[(&str, &str)] = &[
     ("npm_config_cache", "npm"),
     ("pnpm_config_store_dir", "pnpm/store"),
 ];
-
-pub fn certificates() -> impl Iterator<Item = PathBuf> {
-    CERTIFICATES.iter().filter_map(env::var_os).map(PathBuf::from).filter(|path| path.is_absolute())
-}
 
 /// What every command of a session gets. A `pass_env` entry may end in `*`.
 pub fn base(terms: &Terms, site: &Site) -> Environment {
@@ -105,6 +89,7 @@ pub fn base(terms: &Terms, site: &Site) -> Environment {
     if let Some(path) = own.get_mut(std::ffi::OsStr::new("PATH")) {
         *path = [WRAPPER_FOLDER.into(), path.clone()].join(":".as_ref());
     }
+    own.retain(|name, _| !site.proxied_variables().any(|secret| name == secret.as_str()));
 
     // The runner's own values of these would lead nowhere.
     let mut set = |name: &str, value: &str| own.insert(name.into(), value.into());

@@ -8,7 +8,7 @@ mod layout;
 mod lookups;
 pub mod new_folders;
 pub mod private_home;
-mod toolchains;
+pub mod toolchains;
 
 pub use self::discover::Plan;
 pub use self::layout::Layout;

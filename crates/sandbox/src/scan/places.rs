@@ -7,7 +7,7 @@ use std::{env, fs};
 use shellvet_host::paths::trace;
 use shellvet_host::setup::config_folder;
 use shellvet_policy::paths::names::{HOME_CREDENTIALS, HOME_LAUNCHERS, SYSTEM_CREDENTIALS};
-use shellvet_policy::paths::{PathPattern, PathRules};
+use shellvet_policy::paths::{PathPattern, PathRules, expand_home};
 
 use crate::guard::Pins;
 use crate::plan::Layout;
@@ -27,6 +27,8 @@ impl Places {
             path.to_str().is_some_and(|path| !PathRules::reopens(allow_read, path, path))
         });
         secret.extend([site.state.root.clone(), site.state.caches.clone()]);
+        let values = site.credentials.iter().filter_map(|it| it.entry.value_file.as_ref());
+        secret.extend(values.map(|path| expand_home(path, &site.home).into()));
         let hidden = spellings(secret, |path| layout.shows(path));
 
         let own = [config_folder(), site.policy_file.clone(), env::current_exe().ok()];

@@ -15,7 +15,6 @@ use shellvet_runner::Session;
 
 use super::Request;
 use super::describe::describe;
-use crate::report::visible;
 
 const QUESTION: &str = "approval";
 
@@ -55,8 +54,13 @@ pub async fn seek(
     Ok(Approval::Settled((answer == Some(true)).then_some(token)))
 }
 
-pub async fn about_host(host: &str, port: u16, request: &Request) -> Option<bool> {
-    let message = format!("Let the running command connect to {}:{port}?", visible(host));
+pub async fn about_host(
+    host: &str,
+    port: u16,
+    sent: Option<&str>,
+    request: &Request,
+) -> Option<bool> {
+    let message = crate::sandboxed::prompt::about_host(host, port, sent);
     ask(question(message).ok()?, request).await
 }
 

@@ -149,8 +149,8 @@ impl Server {
                 tokio::select! {
                     Some(event) = events.recv() => match event {
                         Event::Stdout { data } | Event::Stderr { data } => progress.add(&data),
-                        Event::HostAsk { question, host, port } => {
-                            let answer = approval::about_host(&host, port, request).await;
+                        Event::HostAsk { question, host, port, request: sent } => {
+                            let answer = approval::about_host(&host, port, sent.as_deref(), request).await;
                             // The command may have ended meanwhile.
                             let _ = self.session.answer(question, answer);
                         }
