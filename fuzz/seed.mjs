@@ -94,6 +94,19 @@ exchanges.push(
   `\x05\x01\x00\x05\x01\x00\x04${" ".repeat(16)}\x00\x50`,
 );
 
+const query = '{"query":"query Q { a } fragment F on T { b }"}';
+for (const host of ["localhost:8080", "example.com:81"]) {
+  const head = `HTTP/1.1\r\nHost: ${host}\r\nX-Token: shellvet_stand_in_0\r\n`;
+  for (const opening of [`GET http://${host}`, `CONNECT ${host} HTTP/1.1\r\n\r\nGET `]) {
+    exchanges.push(
+      `${opening}/v1/a ${head}\r\n<<<<HTTP/1.1 200 $\r\nA: $\r\n$: a\r\nTransfer-Encoding: chunked\r\n\r\n11\r\n$\r\n0\r\n\r\n`,
+      `${opening}/v1/a ${head}Connection: upgrade\r\nUpgrade: websocket\r\n\r\n<<<<HTTP/1.1 101 \r\nUpgrade: websocket\r\n\r\n\x01\x11$`,
+      `${opening}/public/a/../%62 HTTP/1.1\r\nAuthorization: Basic YTpi\r\n\r\n${answer}`,
+      `${opening.replace("GET", "POST")}/graphql ${head}Content-Length: ${query.length}\r\n\r\n${query}${answer}`,
+    );
+  }
+}
+
 const split = (text) => text.split(" ");
 const targets = {
   shell: [
@@ -126,6 +139,7 @@ const targets = {
       ...split(
         "<<<< \r\n HTTP/1.0 TRACE OPTIONS HEAD Upgrade: Connection: localhost 8.8.4.4 :25 :1 %2e",
       ),
+      ...split("%2f %25 /.. mutation Content-Encoding: gzip shellvet_stand_in_0"),
     ],
   ],
 };

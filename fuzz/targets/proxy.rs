@@ -1,5 +1,5 @@
 //! The proxy's HTTP, CONNECT and SOCKS5. The input is what a client sends and, after `<<<<`, what
-//! any server answers.
+//! any server answers. A server that was sent the secret puts it in the place of each `$`.
 //!
 //! Lookups and connections are stand-ins, and each stream is an unnamed socket pair.
 
@@ -13,16 +13,25 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use shellvet_policy::{Config, Grant, Mode};
-use shellvet_runner::proxy::{BlockedHost, Proxy, Upstream};
+use shellvet_proxy::{Authority, BlockedHost, Credential, Proxy, Upstream};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::runtime::{Builder, Runtime};
 
 const POLICY: &str = r#"
 [sandbox.network]
-allowedDomains = ["*"]
+allowedDomains = ["*", "localhost:8080"]
+rules = [{ host = "*:81", requests = ["GET /public/**", "POST /graphql query"] }]
 deniedDomains = ["denied.test", "*.denied.test", "8.8.4.4", "*:25"]
+[[sandbox.credentials]]
+host = "localhost:8080"
+env = ["TOKEN"]
+requests = ["GET /v1/**", "POST /graphql query"]
 "#;
+const SECRET: &str = "r3al-5ecret-va1ue";
+const STAND_IN: &str = "shellvet_stand_in_0";
+
+static AUTHORITY: LazyLock<Arc<Authority>> = LazyLock::new(|| Authority::new(&[]).unwrap().into());
 
 static CONFIG: LazyLock<Config> = LazyLock::new(|| Config::from_toml(POLICY).unwrap());
 static RUNTIME: LazyLock<Runtime> =
@@ -33,20 +42,32 @@ libfuzzer_sys::fuzz_target!(init: shellvet_fuzz::confine(), |data: &[u8]| {
         Some(at) => (&data[..at], &data[at + 4..]),
         None => (data, &[][..]),
     };
-    RUNTIME.block_on(exchange(request, answer.into()));
+    // The fuzzer learns the secret from comparisons.
+    if !has(data, &SECRET[..4]) {
+        RUNTIME.block_on(exchange(request, answer.into()));
+    }
 });
 
 async fn exchange(request: &[u8], answer: Arc<[u8]>) {
     let grant = Grant { hosts: vec!["*".into()], ..Grant::default() };
     let direct = Upstream::from_variables(|_| None);
-    let report = |blocked: BlockedHost| assert!(is_plain(&blocked.host), "{blocked:?}");
+    let report = |blocked: BlockedHost| {
+        let is_visible = |text: &String| text.bytes().all(|it| it.is_ascii_graphic() || it == b' ');
+        assert!(is_plain(&blocked.host) && blocked.request.iter().all(is_visible), "{blocked:?}");
+        assert!(!format!("{blocked:?}").contains(SECRET), "{blocked:?}");
+    };
+    let entry = &CONFIG.sandbox.all_credentials().unwrap()[0];
+    let credential = Credential::new(entry, vec![STAND_IN.into()], None, async || Ok(SECRET.into()));
     let proxy = Proxy::new(&CONFIG.sandbox.network, &grant, Mode::Workspace, direct, report)
+        .opening(AUTHORITY.clone(), vec![credential])
         .on_network(resolve, move |addresses, port| connect(addresses, port, answer.clone()));
     let (mut client, served) = pair();
     let talk = async {
         let _ = client.write_all(request).await;
         let _ = client.shutdown().await;
-        let _ = client.read_to_end(&mut Vec::new()).await;
+        let mut seen = Vec::new();
+        let _ = client.read_to_end(&mut seen).await;
+        assert!(!has(&seen, SECRET), "the client saw the secret");
     };
     let both = async { tokio::join!(Arc::new(proxy).serve(served), talk) };
     tokio::time::timeout(Duration::from_secs(60), both).await.expect("it ends when its peers have");
@@ -68,19 +89,39 @@ fn resolve(name: &str) -> io::Result<Vec<IpAddr>> {
 fn connect(addresses: &[IpAddr], port: u16, answer: Arc<[u8]>) -> io::Result<TcpStream> {
     assert_ne!(port, 25, "dialled a denied port");
     for address in addresses {
-        assert!(!is_forbidden(address.to_canonical()), "dialled {address}");
+        let is_named = port == 8080 && address.to_canonical().is_loopback();
+        assert!(is_named || !is_forbidden(address.to_canonical()), "dialled {address}");
     }
     if port == 1 {
         return Err(io::ErrorKind::ConnectionRefused.into());
     }
     let (mut server, dialled) = pair();
+    let is_local = addresses.iter().all(IpAddr::is_loopback);
     tokio::spawn(async move {
-        server.read_u8().await?;
-        server.write_all(&answer).await?;
+        let mut first = Vec::with_capacity(1 << 16);
+        server.read_buf(&mut first).await?;
+        let knows_secret = has(&first, SECRET);
+        assert!(!knows_secret || is_local && is_listed(&first, "GET /v1/"), "the secret strayed");
+        assert!(port != 81 || first.is_empty() || is_listed(&first, "GET /public/"), "past a rule");
+        let pieces: Vec<_> = answer.split(|byte| knows_secret && *byte == b'$').collect();
+        server.write_all(&pieces.join(SECRET.as_bytes())).await?;
         server.shutdown().await?;
         server.read_to_end(&mut Vec::new()).await
     });
     Ok(dialled)
+}
+
+/// By the text that the server got, not by the proxy's own patterns.
+fn is_listed(request: &[u8], start: &str) -> bool {
+    let text = String::from_utf8_lossy(request);
+    let path = text.split([' ', '?']).nth(1).unwrap_or_default().to_ascii_lowercase();
+    let path = path.replace("%2e", ".").replace("%2f", "/").replace("%5c", "\\");
+    let climbs = path.split(['/', '\\']).any(|name| name == "..");
+    text.starts_with(start) && !climbs || text.starts_with("POST /graphql ")
+}
+
+fn has(bytes: &[u8], text: &str) -> bool {
+    bytes.windows(text.len()).any(|window| window == text.as_bytes())
 }
 
 /// By the standard library's account of addresses, not the proxy's own.

@@ -147,10 +147,11 @@ fn an_api_streams_and_echoes_without_giving_the_secret_away() {
         let stray = scene.run(&format!(r#"curl -sf -u "me:$API_TOKEN" -X DELETE {url}/api/echo"#));
         assert_eq!(stray.blocked("request"), [format!("DELETE /api/echo at {}", host.host)]);
         // A call with no network has no stand-in, and `passEnv` doesn't hand the value over.
-        assert_eq!(
-            scene.run_with(&[], "cat /proc/self/environ | grep -c API_TOKEN").stdout(),
-            "0\n"
+        scene.policy(
+            "[sandbox]\npassEnv = ['API_*']\n\
+             credentials = [{ host = 'example.com', env = ['API_TOKEN'], requests = ['GET /'] }]",
         );
+        assert_eq!(scene.works("echo ${API_TOKEN-unset}"), "unset\n");
     });
 }
 
