@@ -57,6 +57,13 @@ test("it says what will be writable and reachable, or that nothing confines the 
   assert.deepEqual(await texts("dt"), ["Not confined"]);
 });
 
+test("it names each credential that the call can use", async (t) => {
+  const credentials = [{ host: "example.com", env: ["API_TOKEN"], requests: ["GET /v1/**"] }];
+  const call = { command: "curl https://example.com/v1/me" };
+  const { texts } = await show(t, { call, policy: { sandbox: { credentials } } });
+  assert.equal((await texts("dd")).at(-1), "API_TOKEN at example.com for GET /v1/**");
+});
+
 test("it says in words what Always allow covers", async (t) => {
   const { set, texts } = await show(t, { call: { command: "npm test && touch a" } });
   assert.deepEqual(await texts("#covers"), [

@@ -41,12 +41,18 @@ function git(request, response) {
 
 let stream;
 const api = {
-  "/api/echo": (response) => response.writeHead(200, secret, { "x-echo": secret, [secret]: "1" }).end(`${secret} ${btoa(secret)}`),
-  "/api/packed": (response) => response.writeHead(200, { "content-encoding": "gzip" }).end(gzipSync(`packed ${secret}`)),
+  "/api/echo": (response) =>
+    response
+      .writeHead(200, secret, { "x-echo": secret, [secret]: "1" })
+      .end(`${secret} ${btoa(secret)}`),
+  "/api/packed": (response) =>
+    response.writeHead(200, { "content-encoding": "gzip" }).end(gzipSync(`packed ${secret}`)),
   "/api/unreadable": (response) => response.writeHead(200, { "content-encoding": "br" }).end("?"),
-  "/api/redirect": (response) => response.writeHead(302, { location: `/elsewhere?${secret}` }).end(),
+  "/api/redirect": (response) =>
+    response.writeHead(302, { location: `/elsewhere?${secret}` }).end(),
   // The stream goes on only once the client has seen its start.
-  "/api/stream": (response) => (stream = response).write(`data: one\n\ndata: ${secret.slice(0, 9)}`),
+  "/api/stream": (response) =>
+    (stream = response).write(`data: one\n\ndata: ${secret.slice(0, 9)}`),
   "/api/next": (response) => response.end(() => stream.end(`${secret.slice(9)}\n\n`)),
 };
 
@@ -61,9 +67,15 @@ const server = createServer({ key, cert }, (request, response) => {
 
 server.on("upgrade", (request, socket) => {
   if (!isLoggedIn(request)) return socket.destroy();
-  const accept = createHash("sha1").update(`${request.headers["sec-websocket-key"]}258EAFA5-E914-47DA-95CA-C5AB0DC85B11`);
-  socket.write(`HTTP/1.1 101 \r\nUpgrade: websocket\r\nConnection: Upgrade\r\nSec-WebSocket-Accept: ${accept.digest("base64")}\r\n\r\n`);
+  const accept = createHash("sha1").update(
+    `${request.headers["sec-websocket-key"]}258EAFA5-E914-47DA-95CA-C5AB0DC85B11`,
+  );
+  socket.write(
+    `HTTP/1.1 101 \r\nUpgrade: websocket\r\nConnection: Upgrade\r\nSec-WebSocket-Accept: ${accept.digest("base64")}\r\n\r\n`,
+  );
   const text = `${secret} ${secret[0]}`;
-  socket.on("error", () => {}).on("data", () => socket.write(Buffer.from([0x81, text.length, ...Buffer.from(text)])));
+  socket
+    .on("error", () => {})
+    .on("data", () => socket.write(Buffer.from([0x81, text.length, ...Buffer.from(text)])));
 });
 server.listen(0, "127.0.0.1", () => console.log(server.address().port));
