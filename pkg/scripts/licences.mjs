@@ -6,5 +6,7 @@ const ACCEPTED = ["MIT", "Apache-2.0", "BSD-2-Clause", "BSD-3-Clause", "ISC", "U
 export const isAccepted = (expression) =>
   (expression ?? "")
     .replaceAll(/[()]/g, "")
+    // Older crates write OR as a slash.
+    .replaceAll("/", " OR ")
     .split(" AND ")
     .every((choice) => choice.split(" OR ").some((id) => ACCEPTED.includes(id)));

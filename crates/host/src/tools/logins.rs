@@ -155,11 +155,15 @@ fn cargo(settings: &Value, machine: &Machine) -> Vec<Login> {
 
 /// Its `default` entry isn't for any registry in particular, and is left alone.
 fn netrc(tool: &str, registries: &[Address], machine: &Machine) -> Option<Vec<Login>> {
-    let netrc: netrc::Netrc = machine.text(NETRC).ok()??.1.parse().ok()?;
+    let (_, text) = machine.text(NETRC).ok()??;
+    let lines: Vec<_> = text.lines().filter(|line| !line.trim_start().starts_with('#')).collect();
+    let netrc = netrc_rs::Netrc::parse(lines.join("\n"), true).ok()?;
     let login = |address: &Address| {
         let host = address.host.to_string();
-        let found = netrc.hosts.get(host.rsplit_once(':')?.0)?;
-        Some(Login::basic(tool, address.clone(), &format!("{}:{}", found.login, found.password)))
+        let name = host.rsplit_once(':')?.0;
+        let found = netrc.machines.iter().find(|it| it.name.as_deref() == Some(name))?;
+        let (user, password) = (found.login.as_deref().unwrap_or(""), found.password.as_ref()?);
+        Some(Login::basic(tool, address.clone(), &format!("{user}:{}", password.trim_matches('"'))))
     };
     Some(registries.iter().filter_map(login).collect())
 }

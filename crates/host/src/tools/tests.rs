@@ -139,7 +139,7 @@ fn each_kind_of_login_is_found_and_kept_apart() {
         ),
         (
             ".netrc",
-            "machine r.example.com login me password SECRET\ndefault login a password b",
+            "# this machine is mine\nmachine r.example.com login me password SECRET\ndefault login a password b",
             pip,
             "Basic(\"me\")",
         ),
