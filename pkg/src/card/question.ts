@@ -6,7 +6,7 @@ import { Frame } from "./frame.js";
 
 /** What `onHostAsk` or `onPathAsk` was given, and the command that waits. */
 export type Question = { command?: string } & (
-  { host: string; port: number } | { paths: string[]; reason?: string }
+  { host: string; port: number; request?: string } | { paths: string[]; reason?: string }
 );
 
 const MAX_PATHS = 8;
@@ -41,7 +41,8 @@ export class ShellvetQuestion extends Base {
     const [question, approved] = [this.#question, this.#approved];
     if (!question) return this.#frame.show({ tone: "", status: "", body: [] });
     const isHost = "host" in question;
-    const wanted = isHost ? [`${question.host}:${question.port}`] : question.paths;
+    const sent = isHost && question.request ? `${question.request} at ` : "";
+    const wanted = isHost ? [`${sent}${question.host}:${question.port}`] : question.paths;
     const items = this.#folds.list("paths", wanted, [MAX_PATHS, "path"], (name) =>
       element("li", {}, element("code", {}, name)),
     );

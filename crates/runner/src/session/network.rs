@@ -40,7 +40,8 @@ impl Network {
         is_preview: bool,
         violations: UnboundedSender<Violation>,
     ) -> Self {
-let asked = Arc::new(Mutex::new(asked.filter(|_| may_ask_about_hosts(admitted) && !is_preview)));
+        let asked =
+            Arc::new(Mutex::new(asked.filter(|_| may_ask_about_hosts(&admitted) && !is_preview)));
         Self {
             session,
             admitted,
@@ -84,7 +85,7 @@ let asked = Arc::new(Mutex::new(asked.filter(|_| may_ask_about_hosts(admitted) &
         let mut proxy =
             Proxy::new(ceiling, grant, mode.unwrap_or_default(), Upstream::from_env(), report);
         if let Some(authority) = self.session.0.vault.authority().filter(|_| !is_preview) {
-            let usable = self.session.usable(self.admitted).filter(|it| it.entry.host.is_some());
+            let usable = self.session.usable(&self.admitted).filter(|it| it.entry.host.is_some());
             proxy = proxy.opening(authority, usable.map(|it| self.session.for_proxy(it)).collect());
         }
         if lock(&self.asked).is_none() {

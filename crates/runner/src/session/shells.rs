@@ -73,7 +73,10 @@ impl Session {
         };
         let credentials = &policy.config().sandbox.credentials;
         let is_trusted = call.dangerously_disable_sandbox
-            || credentials.iter().flat_map(|it| &it.command).any(|it| policy.is_only(call, context, it));
+            || credentials
+                .iter()
+                .flat_map(|it| &it.command)
+                .any(|it| policy.is_only(call, context, it));
         match (&place.cwd, left_in) {
             (Some(named), _) => {
                 let missing = || {
