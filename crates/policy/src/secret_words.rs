@@ -2,6 +2,8 @@
 //!
 //! Only a word's own text is ever marked. A substitution inside it is a command like any other.
 
+use std::collections::BTreeSet;
+
 use crate::budget::Budget;
 use crate::flow::Act;
 use crate::programs::{Catalog, secret_values};
@@ -16,6 +18,8 @@ pub use crate::programs::is_secret_name;
 const MIN_DISTANT_BYTES: usize = 6;
 /// Each costs a search of the command.
 const MAX_SECRETS: usize = 256;
+/// Of the pieces of one secret, and of the places where one piece might stand.
+const MAX_TRIED: usize = 16;
 
 /// What a log needs to know about the words of a command.
 #[derive(Debug, Default)]
@@ -24,8 +28,10 @@ pub struct Words {
     pub secrets: Vec<Span>,
     /// The name of each program that runs, and where it stands.
     pub programs: Vec<(String, Span)>,
-    /// The words that name a file which is changed.
-    pub changed: Vec<Span>,
+    /// The words that name a program, or a file which is changed.
+    structure: Vec<Span>,
+    /// The programs whose names come from elsewhere, as in `KEY='touch c'; $KEY`.
+    indirect: BTreeSet<String>,
     /// Where each word starts, in order.
     pub starts: Vec<usize>,
     /// The simple commands.
@@ -48,7 +54,7 @@ impl Words {
     pub fn of(command: &str, config: &Config) -> Self {
         let (mut words, mut secrets) = (Self::default(), Vec::new());
         rules::follow(config, command, &Context::default(), &mut |act| {
-            words.note(act);
+            words.note(command, act);
             if secrets.len() < MAX_SECRETS {
                 secrets.extend(assigned_secret(command, act, config));
                 let given = secret_values(Catalog(&config.programs), act.argv, &act.reading);
@@ -66,24 +72,24 @@ impl Words {
 
     /// Whether hiding `span` would hide a program, or a file that is changed.
     pub fn is_structure(&self, command: &str, span: Span) -> bool {
-        let text = slice(command, span);
-        let is_program = |(name, at): &(String, Span)| match slice(command, *at) == name {
-            true => overlaps(*at, span),
-            // It came from elsewhere, as in `KEY='touch c'; $KEY`.
-            false => text.split(|c| !is_inert(c)).any(|word| word == name),
-        };
-        self.programs.iter().any(is_program) || self.changed.iter().any(|it| overlaps(*it, span))
+        self.structure.iter().any(|it| overlaps(*it, span))
+            || slice(command, span).split(|c| !is_inert(c)).any(|word| self.indirect.contains(word))
     }
 
-    fn note(&mut self, act: &Act) {
+    fn note(&mut self, command: &str, act: &Act) {
         self.starts.extend(act.argv.iter().map(|word| word.span[0]));
         if let Some(name) = act.argv.first() {
             self.programs.push((name.known().unwrap_or("?").to_owned(), name.span));
             self.commands.push(act.span);
+            if slice(command, name.span) == name.text {
+                self.structure.push(name.span);
+            } else {
+                self.indirect.insert(name.text.clone());
+            }
         }
         let is_word = |span: &Span| act.argv.first().is_none_or(|name| !overlaps(name.span, *span));
         let changed = act.paths.iter().filter(|path| path.access.surely_changes());
-        self.changed.extend(changed.map(|path| path.span).filter(is_word));
+        self.structure.extend(changed.map(|path| path.span).filter(is_word));
     }
 
     /// Where the known pieces of the value are typed.
@@ -99,7 +105,7 @@ impl Words {
                 && (is_script || !inner.iter().any(|it| overlaps(**it, *span)))
         };
         let places = |piece: &str, [start, end]: Span| {
-            let found = slice(command, [start, end]).rmatch_indices(piece);
+            let found = slice(command, [start, end]).rmatch_indices(piece).take(MAX_TRIED);
             found.map(|(at, it)| [start + at, start + at + it.len()]).find(is_free)
         };
         let locate = |piece: &str| {
@@ -123,7 +129,8 @@ impl Words {
                 _ => places(piece, *word).or_else(whole),
             }
         };
-        value.split(text::is_hole).filter(|piece| !piece.is_empty()).filter_map(locate).collect()
+        let pieces = value.split(text::is_hole).filter(|piece| !piece.is_empty());
+        pieces.take(MAX_TRIED).filter_map(locate).collect()
     }
 }
 

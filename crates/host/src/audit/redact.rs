@@ -174,6 +174,14 @@ mod tests {
     }
 
     #[test]
+    fn a_long_secret_is_not_searched_once_for_each_program() {
+        let command = format!("KEY='{}'; {}", "a ".repeat(200_000), "$x; ".repeat(10_000));
+        let start = std::time::Instant::now();
+        assert!(Redactor::default().command(&command, 99).starts_with("KEY='[redacted] ["));
+        assert!(start.elapsed().as_secs() < 10);
+    }
+
+    #[test]
     fn padding_hides_no_program() {
         let logged = Redactor::default().command(&format!("echo {}; rm a", "é".repeat(5000)), 100);
         assert!(logged.ends_with("é [10011 bytes in all; the rest runs rm]"), "{logged}");

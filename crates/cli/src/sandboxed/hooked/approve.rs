@@ -39,8 +39,12 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             Ok(console.confirm("Let the agent do this once?").await.ok().flatten())
         })?
         .context("nothing was approved; run it at a terminal, or with --yes")?;
-    Audit::new(&state, "approve", &subject.workspace, &[])
-        .record(0, AuditEvent::Approval { subject: text, approved })?;
+    let audit = Audit::new(&state, "approve", &subject.workspace, &[]);
+    audit.set_approver(Some(&crate::sandboxed::prompt::approver(args.yes)));
+    // The log takes a file's path, and never its content.
+    for call in &subject.calls {
+        audit.record(0, AuditEvent::Approval { subject: call.text().to_owned(), approved })?;
+    }
     if !approved {
         return Ok(ExitCode::from(REFUSED as u8));
     }

@@ -48,6 +48,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     block_on(async {
         let mut interruptions = Interruptions::catch()?;
         let session = Session::open(setup)?;
+        session.set_approver(Some(&super::prompt::approver(false)));
         let server = Server { session: session.clone(), tools, instructions };
         let outcome = tokio::select! {
             outcome = serve(server) => outcome.map(|()| ExitCode::SUCCESS),
