@@ -4,7 +4,9 @@ import { defineConfig } from "vite";
 export default defineConfig({
   root: "page",
   plugins: [
-    vue({ template: { compilerOptions: { isCustomElement: (tag) => tag === "shellvet-card" } } }),
+    vue({
+      template: { compilerOptions: { isCustomElement: (tag) => tag.startsWith("shellvet-") } },
+    }),
   ],
   build: { outDir: "../dist/page", emptyOutDir: true },
   ssr: { external: true },

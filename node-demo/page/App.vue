@@ -1,13 +1,17 @@
 <script setup lang="ts">
-import { ref } from "vue";
+import { watch } from "vue";
 
 import AuditTrail from "./AuditTrail.vue";
 import ChatPane from "./ChatPane.vue";
+import HistoryList from "./HistoryList.vue";
 import PolicyPlayground from "./PolicyPlayground.vue";
-import { failure, mode, MODES, state } from "./session.js";
+import RuleList from "./RuleList.vue";
+import { failure, mode, MODES, notice, refresh, state } from "./session.js";
+import { stored } from "./stored.js";
 
-const PANELS = ["Playground", "Audit trail"] as const;
-const panel = ref<(typeof PANELS)[number]>("Playground");
+const PANELS = ["Playground", "History", "Rules", "Audit trail"] as const;
+const panel = stored<(typeof PANELS)[number]>("panel", "Playground");
+watch(panel, refresh);
 </script>
 
 <template>
@@ -21,7 +25,12 @@ const panel = ref<(typeof PANELS)[number]>("Playground");
       </label>
     </fieldset>
   </header>
-  <p v-if="failure" class="banner" role="alert">{{ failure }}</p>
+  <p v-if="failure" class="banner" role="alert">
+    {{ failure }} <button class="small" @click="refresh">Reconnect</button>
+  </p>
+  <p v-if="notice" class="banner notice" role="alert">
+    {{ notice }} <button class="small" @click="notice = ''">Close</button>
+  </p>
   <p v-if="state && !state.sandboxEnabled" class="banner">
     The sandbox is off. Every command asks, and runs with all of your access.
   </p>
@@ -33,8 +42,14 @@ const panel = ref<(typeof PANELS)[number]>("Playground");
           <input v-model="panel" type="radio" name="panel" :value="name" />{{ name }}
         </label>
       </fieldset>
-      <PolicyPlayground v-show="panel === 'Playground'" />
-      <AuditTrail v-if="panel === 'Audit trail'" :records="state.audit" />
+      <PolicyPlayground
+        v-if="panel === 'Playground'"
+        :context="state.context"
+        :in-force="state.policy"
+      />
+      <HistoryList v-else-if="panel === 'History'" :checkpoints="state.history" />
+      <RuleList v-else-if="panel === 'Rules'" :rules="state.rules" />
+      <AuditTrail v-else />
     </aside>
   </main>
 </template>

@@ -1,54 +1,58 @@
 <script setup lang="ts">
-import type { AuditRecord } from "shellvet/node";
-import { computed } from "vue";
+import type { AuditEntry } from "shellvet/node";
+import { ref, shallowRef, watch } from "vue";
 
-const props = defineProps<{ records: AuditRecord[] }>();
+import { post, report, state } from "./session.js";
 
-function describe(record: AuditRecord): [label: string, detail: string] {
-  switch (record.event) {
-    case "decision":
-      return [record.preview ? "preview" : record.verdict, record.subject];
-    case "approval":
-      return [record.approved ? "approved" : "rejected", record.subject];
-    case "refusal":
-      return ["refused", record.refusal];
-    case "violation":
-      return ["blocked", record.violation.target];
-    case "exit":
-      return ["exit", `${record.exitCode} after ${record.durationMs} ms`];
-    case "mode":
-      return ["mode", record.mode];
-    case "rulesAdded":
-      return ["rules", `${record.count} added`];
-    case "applied":
-    case "undone":
-      return [record.event, `${record.paths} ${record.paths === 1 ? "path" : "paths"}`];
-    default:
-      return [record.event, ""];
-  }
-}
+const PAGE = 50;
 
-const rows = computed(() =>
-  props.records
-    .toReversed()
-    .map((record) => {
-      const [label, detail] = describe(record);
-      return { time: new Date(record.time).toLocaleTimeString("en-GB"), label, detail };
-    })
-    // A call is decided when it is proposed and again when it runs. Once is enough, if they agree.
-    .filter((row, index, all) => JSON.stringify(row) !== JSON.stringify(all[index + 1])),
+const limit = ref(PAGE);
+const entries = shallowRef<AuditEntry[]>();
+
+watch(
+  [state, limit],
+  async (_, __, onOutdated) => {
+    let isLatest = true;
+    onOutdated(() => (isLatest = false));
+    // One more than is shown tells whether there are older ones.
+    const found = await post<AuditEntry[]>("log", { limit: limit.value + 1 }).catch(report);
+    if (found && isLatest) entries.value = found;
+  },
+  { immediate: true },
 );
 </script>
 
 <template>
-  <section aria-label="Audit trail">
-    <p class="muted">Kept where commands can't reach it, with secrets redacted. Newest first.</p>
-    <ol class="audit">
-      <li v-for="(row, index) in rows" :key="index">
-        <span class="muted">{{ row.time }}</span>
-        <b :class="row.label">{{ row.label }}</b>
-        <code>{{ row.detail }}</code>
+  <section class="panel" aria-label="Audit trail">
+    <p class="muted">
+      Every call in this workspace, newest first. It is kept where commands can't reach it, with
+      secrets redacted.
+    </p>
+    <p v-if="entries?.every(({ call }) => call === 0)" class="empty">
+      No calls yet. Send one, and its decision appears here.
+    </p>
+    <ol class="rows audit">
+      <li
+        v-for="(entry, index) in entries?.slice(0, limit)"
+        :key="`${entry.session} ${entry.call || index} ${entry.time}`"
+      >
+        <p class="muted">
+          <b v-if="entry.outcome !== 'noted'" :class="entry.outcome">{{ entry.outcome }}</b>
+          {{ new Date(entry.time).toLocaleString() }}
+          <template v-if="entry.verdict">· {{ entry.verdict }} in {{ entry.mode }} mode</template>
+        </p>
+        <shellvet-excerpt
+          v-if="entry.subject"
+          class="subject"
+          :value.prop="entry.tool ? `${entry.tool} ${entry.subject}` : entry.subject"
+        />
+        <shellvet-excerpt
+          v-if="entry.steps.length > 0"
+          class="steps"
+          :value.prop="entry.steps.map((step) => step.replaceAll('\n', '\\n')).join('\n')"
+        />
       </li>
     </ol>
+    <button v-if="entries && entries.length > limit" @click="limit += PAGE">Show older</button>
   </section>
 </template>

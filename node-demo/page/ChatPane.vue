@@ -1,37 +1,61 @@
 <script setup lang="ts">
 import { isToolUIPart } from "ai";
-import { computed, ref } from "vue";
+import { computed, useTemplateRef, watch } from "vue";
 
-import { chat, state } from "./session.js";
+import type { Basis, Message } from "../server/conversation.js";
+import { chat, isBusy, isWaiting, nextWaiting, questions, send } from "./chat.js";
+import { MarkdownText } from "./markdown.js";
+import { post, report, state } from "./session.js";
+import { stored } from "./stored.js";
 import ToolCall from "./ToolCall.vue";
 
 const EXAMPLES = [
-  "ls -la src",
+  "ls -la --color=always",
   "sed -i 's/Helo/Hello/' src/greet.js",
   "for i in 1 2 3; do echo $i; sleep 1; done",
   "cat ~/.ssh/id_rsa",
 ];
 
-const draft = ref("");
-const parts = computed(() => chat.messages.flatMap(({ parts }) => parts.filter(isToolUIPart)));
-const busy = computed(() => chat.status === "submitted" || chat.status === "streaming");
-const waiting = computed(() => parts.value.some(({ state }) => state === "approval-requested"));
-/** Only the last change can be undone. */
-const lastApplied = computed(() =>
-  parts.value.findLast(({ output }) => (output as { applied?: string[] })?.applied?.length),
-);
+const draft = stored("draft", "");
+const end = useTemplateRef("end");
 
-function send(text: string): void {
-  if (!text.trim() || busy.value || waiting.value) return;
-  draft.value = "";
-  void chat.sendMessage({ text });
+/** The model has the turn, and has nothing to show yet. */
+const isThinking = computed(() => {
+  const parts = chat.lastMessage?.role === "assistant" ? chat.lastMessage.parts : [];
+  const showsProgress = parts.some((part) =>
+    isToolUIPart(part)
+      ? part.state === "output-available" && part.preliminary
+      : part.type === "text" && part.state === "streaming",
+  );
+  return Boolean(state.value?.model) && isBusy.value && !isWaiting.value && !showsProgress;
+});
+
+function basisPart({ parts }: Message, toolCallId: string): { data: Basis } | undefined {
+  return parts.filter((part) => part.type === "data-basis").findLast(({ id }) => id === toolCallId);
 }
 
-function sendOnEnter(event: KeyboardEvent): void {
-  if (event.isComposing) return;
+function replaceBasis(message: Message, toolCallId: string, data: Basis): void {
+  Object.assign(basisPart(message, toolCallId) ?? {}, { data });
+}
+
+function sendDraft(event: Event): void {
+  if (event instanceof KeyboardEvent && event.isComposing) return;
   event.preventDefault();
-  send(draft.value);
+  if (send(draft.value)) draft.value = "";
 }
+
+function reply(
+  question: string,
+  { detail: { approved } }: CustomEvent<{ approved: boolean }>,
+): void {
+  post("reply", { question, approved }).catch(report);
+}
+
+watch(
+  [() => chat.status === "submitted", () => questions.value.at(-1)?.id],
+  ([isSent, question]) => (isSent || question) && end.value?.scrollIntoView({ block: "nearest" }),
+  { flush: "post" },
+);
 </script>
 
 <template>
@@ -46,25 +70,40 @@ function sendOnEnter(event: KeyboardEvent): void {
           </template>
         </p>
         <template v-for="(message, number) in chat.messages" :key="number">
-          <template v-for="(part, index) in message.parts" :key="index">
-            <p v-if="part.type === 'text'" :class="['bubble', message.role]">{{ part.text }}</p>
+          <template
+            v-for="(part, index) in message.parts"
+            :key="isToolUIPart(part) ? part.toolCallId : index"
+          >
+            <template v-if="part.type === 'text'">
+              <p v-if="message.role === 'user'" class="bubble">{{ part.text }}</p>
+              <MarkdownText v-else :text="part.text" />
+            </template>
             <ToolCall
               v-else-if="isToolUIPart(part) && part.state !== 'input-streaming'"
               :part="{ ...part }"
-              :undoable="part.toolCallId === lastApplied?.toolCallId"
-              :active="busy && number === chat.messages.length - 1"
+              :basis="basisPart(message, part.toolCallId)?.data"
+              :is-next="part.toolCallId === nextWaiting?.toolCallId"
+              @rechecked="replaceBasis(message, part.toolCallId, $event)"
             />
           </template>
         </template>
-        <p v-if="chat.error" class="error" role="alert">{{ chat.error.message }}</p>
+        <shellvet-question
+          v-for="{ id, question } in questions"
+          :key="id"
+          :question.prop="question"
+          @reply="reply(id, $event)"
+        />
+        <p v-if="isThinking" class="muted thinking">Thinking…</p>
+        <p v-if="chat.error && !isBusy" class="error" role="alert">{{ chat.error.message }}</p>
+        <div ref="end" />
       </div>
     </div>
-    <div v-if="!state?.model && !waiting" class="examples" role="group" aria-label="Examples">
-      <button v-for="text in EXAMPLES" :key="text" :disabled="busy" @click="send(text)">
+    <div v-if="!state?.model && !isWaiting" class="examples" role="group" aria-label="Examples">
+      <button v-for="text in EXAMPLES" :key="text" :disabled="isBusy" @click="send(text)">
         {{ text }}
       </button>
     </div>
-    <form class="composer" @submit.prevent="send(draft)">
+    <form class="composer" @submit="sendDraft">
       <textarea
         v-model="draft"
         aria-label="Message"
@@ -72,12 +111,12 @@ function sendOnEnter(event: KeyboardEvent): void {
         autocapitalize="off"
         spellcheck="false"
         :placeholder="
-          waiting ? 'Answer the card first' : state?.model ? 'Ask the agent' : 'Type a command'
+          isWaiting ? 'Answer the card first' : state?.model ? 'Ask the agent' : 'Type a command'
         "
-        @keydown.enter.exact="sendOnEnter"
+        @keydown.enter.exact="sendDraft"
       />
-      <button v-if="busy" type="button" @click="chat.stop()">Stop</button>
-      <button v-else class="primary" :disabled="waiting">Send</button>
+      <button v-if="isBusy" type="button" @click="chat.stop()">Stop</button>
+      <button v-else class="primary" :disabled="isWaiting">Send</button>
     </form>
   </section>
 </template>

@@ -1,11 +1,9 @@
-// This page's chat, and what the server knows of its sandbox.
-
-import { Chat } from "@ai-sdk/vue";
-import { DefaultChatTransport, lastAssistantMessageIsCompleteWithApprovalResponses } from "ai";
-import type { Config, Context, Mode } from "shellvet";
-import { computed, ref, shallowRef, watch } from "vue";
+// What the server knows of this tab's sandbox.
+import type { Mode } from "shellvet";
+import { ref, shallowRef, watch } from "vue";
 
 import type { SessionState } from "../server/app.js";
+import { load, save, stored } from "./stored.js";
 
 export const MODES: Record<Mode, string> = {
   default: "Everything asks.",
@@ -15,48 +13,52 @@ export const MODES: Record<Mode, string> = {
   yolo: "Everything runs that no rule denies.",
 };
 
-const id = crypto.randomUUID();
+/** A duplicated tab starts with a copy of the other's storage, but must not share its sandbox. */
+export const id = (!load("isOpen") && load<string>("id")) || crypto.randomUUID();
+save("id", id);
+addEventListener("pageshow", () => save("isOpen", true));
+addEventListener("pagehide", () => save("isOpen", false));
 
-export const mode = ref<Mode>("default");
+export const mode = stored<Mode>("mode", "default");
 export const state = shallowRef<SessionState>();
+export const instance = stored("instance", "");
 export const failure = ref("");
-export const context = computed<Context>(() => ({ ...state.value?.context, mode: mode.value }));
-
-/** Keeps its identity until it changes, since each card checks a new policy afresh. */
-export const policy = computed<Config | undefined>((old) =>
-  JSON.stringify(old) === JSON.stringify(state.value?.policy) ? old : state.value?.policy,
-);
+export const notice = ref("");
 
 export async function post<Reply>(route: string, body: object = {}): Promise<Reply> {
   const response = await fetch(`/api/${route}`, {
     method: "POST",
     headers: { "Content-Type": "application/json" },
     body: JSON.stringify({ id, ...body }),
+  }).catch(() => {
+    throw new Error("The demo's server can't be reached.");
   });
   const reply = (await response.json()) as Reply & { error: string };
   if (!response.ok) throw new Error(reply.error);
   return reply;
 }
 
+export function report(error: unknown): void {
+  failure.value = (error as Error).message;
+}
+
 let refreshed = Promise.resolve();
 
 /** One at a time, so that the last mode chosen is the last that the server hears. */
-export function refresh(change: { mode?: Mode } = {}): void {
-  refreshed = refreshed.then(async () => {
-    try {
-      state.value = await post<SessionState>("session", change);
-      failure.value = "";
-    } catch (error) {
-      failure.value = (error as Error).message;
+export function refresh(): Promise<void> {
+  async function fetchState(): Promise<void> {
+    state.value = await post<SessionState>("session", { mode: mode.value });
+    failure.value = "";
+    if (instance.value && instance.value !== state.value.instance) {
+      notice.value =
+        "This chat has a new sandbox: the server restarted, or too many chats were open. " +
+        "Its Always allow rules are gone.";
     }
-  });
+    instance.value = state.value.instance;
+  }
+  return (refreshed = refreshed.then(fetchState).catch(report));
 }
 
-export const chat = new Chat({
-  id,
-  transport: new DefaultChatTransport({ body: () => ({ metadata: { mode: mode.value } }) }),
-  sendAutomaticallyWhen: lastAssistantMessageIsCompleteWithApprovalResponses,
-  onFinish: () => refresh(),
-});
-
-watch(mode, (mode) => refresh({ mode }), { immediate: true });
+watch(mode, refresh, { immediate: true });
+// Another tab may have changed the workspace.
+addEventListener("focus", () => void refresh());

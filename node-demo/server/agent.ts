@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 
 import { createOpenAICompatible } from "@ai-sdk/openai-compatible";
 import { stepCountIs, ToolLoopAgent, type LanguageModel } from "ai";
-import { createTools, type Tools } from "shellvet/ai-sdk";
+import { createTools, type ToolOptions, type Tools } from "shellvet/ai-sdk";
 import type { Sandbox } from "shellvet/node";
 
 import type { Settings } from "./settings.js";
@@ -19,7 +19,11 @@ function connectModel({ model }: Settings): LanguageModel {
   return createOpenAICompatible({ name: "openai-compatible", baseURL, apiKey })(name);
 }
 
-export function createAgent(box: Sandbox, settings: Settings): ToolLoopAgent<never, Tools> {
+export function createAgent(
+  box: Sandbox,
+  settings: Settings,
+  onChecked: ToolOptions["onChecked"],
+): ToolLoopAgent<never, Tools> {
   const readable = settings.policy.sandbox?.filesystem?.allowRead ?? [];
   return new ToolLoopAgent({
     model: connectModel(settings),
@@ -28,7 +32,11 @@ export function createAgent(box: Sandbox, settings: Settings): ToolLoopAgent<nev
       ...readable.map((folder) => `You may read, but not change, ${folder}.`),
       "A person may have to approve a call. If one is rejected or denied, say so and stop.",
     ].join(" "),
-    tools: createTools(box, { backgroundJobs: true, unsandboxed: !settings.sandboxEnabled }),
+    tools: createTools(box, {
+      backgroundJobs: true,
+      unsandboxed: !settings.sandboxEnabled,
+      onChecked,
+    }),
     stopWhen: stepCountIs(MAX_STEPS),
     experimental_toolApprovalSecret: approvalSecret,
   });

@@ -1,105 +1,87 @@
 // The HTTP interface. Every route of the API is a POST with a JSON body that names its chat.
-
 import { fileURLToPath } from "node:url";
 
-import { convertToModelMessages, validateUIMessages } from "ai";
-import express, { type ErrorRequestHandler, type Express, type Request } from "express";
-import { ShellvetError, type Config, type Context } from "shellvet";
-import { previewToolCall, recordRejections } from "shellvet/ai-sdk";
-import type { AuditRecord } from "shellvet/node";
+import express, { type Express } from "express";
+import type { Call, Config, Context, RuleConfig } from "shellvet";
+import { previewToolCall, recheckToolCall } from "shellvet/ai-sdk";
+import type { Checkpoint } from "shellvet/node";
 import { z } from "zod";
 
-import { createAgent } from "./agent.js";
-import type { Chats } from "./chats.js";
+import type { Chat, Chats } from "./chats.js";
+import { converse, type Basis } from "./conversation.js";
 import { sameOriginOnly } from "./guard.js";
+import { BadRequest, InChat, Mode, parse, sendError } from "./requests.js";
 import type { Settings } from "./settings.js";
 
 export interface SessionState {
+  instance: string;
   context: Context;
   policy: Config;
-  audit: AuditRecord[];
+  /** Those that Always allow has added. */
+  rules: RuleConfig[];
+  /** The workspace's, which every chat shares. */
+  history: Checkpoint[];
   /** Null when no model is connected. */
   model: string | null;
   sandboxEnabled: boolean;
 }
 
-const Mode = z.enum(["default", "plan", "auto", "workspace", "yolo"]);
-const Chat = z.object({ id: z.string().max(200).default("default") });
-const ChatRequest = Chat.extend({
-  messages: z.array(z.unknown()).min(1),
-  metadata: z.object({ mode: Mode.optional() }).optional(),
-});
-
-class BadRequest extends Error {
-  readonly status = 400;
-}
-
-function parse<Body>(schema: z.ZodType<Body>, request: Request): Body {
-  if (!request.is("json")) throw new BadRequest("expected a body of type application/json");
-  const { data, error } = schema.safeParse(request.body);
-  if (error) throw new BadRequest(z.prettifyError(error));
-  return data;
-}
-
-const messageOf = (error: unknown): string =>
-  error instanceof Error ? error.message : String(error);
-
-const sendError: ErrorRequestHandler = (error: Error & { status?: number }, _, response, next) => {
-  if (response.headersSent) return next(error);
-  const status = error.status ?? (error instanceof ShellvetError ? 409 : 500);
-  response.status(status).json({ error: error.message });
-};
+/** The runner checks its fields. */
+const passedOn = <Value>() => z.looseObject({}).transform((value) => value as Value);
 
 export function createApp(chats: Chats, settings: Settings): Express {
   const app = express().disable("x-powered-by");
   app.use(sameOriginOnly, express.json({ limit: "16mb" }));
   app.use(express.static(fileURLToPath(new URL("../page", import.meta.url))));
+  app.post("/api/chat", converse(chats, settings));
 
-  app.post("/api/chat", async (request, response) => {
-    const body = parse(ChatRequest, request);
-    const history = await validateUIMessages({ messages: body.messages }).catch((error) => {
-      throw new BadRequest(`messages: ${messageOf(error).slice(0, 500)}`);
+  function route<Shape extends z.ZodRawShape>(
+    name: string,
+    shape: Shape,
+    handle: (chat: Chat, body: z.infer<z.ZodObject<Shape>>) => unknown,
+  ): void {
+    app.post(`/api/${name}`, async (request, response) => {
+      const body = parse(z.object(shape), request);
+      response.json((await handle(await chats.get(parse(InChat, request).id), body)) ?? null);
     });
-    const onMessage = Mode.optional().safeParse((history.at(-1)?.metadata as Context)?.mode);
-    if (onMessage.error) throw new BadRequest(`metadata.mode: ${z.prettifyError(onMessage.error)}`);
-    const box = await chats.sandbox(body.id);
-    await box.setMode(body.metadata?.mode ?? onMessage.data ?? "default");
-    const messages = await convertToModelMessages(history, { ignoreIncompleteToolCalls: true });
-    await recordRejections(box, messages);
+  }
 
-    const gone = new AbortController();
-    response.on("close", () => gone.abort());
-    const result = await createAgent(box, settings).stream({ messages, abortSignal: gone.signal });
-    void result.pipeUIMessageStreamToResponse(response, {
-      originalMessages: history,
-      onError: messageOf,
-    });
-  });
-
-  app.post("/api/session", async (request, response) => {
-    const { id, mode } = parse(Chat.extend({ mode: Mode.optional() }), request);
-    const box = await chats.sandbox(id);
+  route("session", { mode: Mode.optional() }, async ({ box, instance }, { mode }) => {
     if (mode) await box.setMode(mode);
-    response.json({
+    return {
+      instance,
       context: box.context,
       policy: box.policy,
-      audit: await box.audit({ limit: 200 }),
+      rules: box.addedRules,
+      history: await box.history({ all: true }),
       model: settings.model?.name ?? null,
       sandboxEnabled: settings.sandboxEnabled,
-    } satisfies SessionState);
+    } satisfies SessionState;
   });
 
-  app.post("/api/preview", async (request, response) => {
-    const { id, toolCallId } = parse(Chat.extend({ toolCallId: z.string() }), request);
-    const result = await previewToolCall(await chats.sandbox(id), toolCallId);
+  route("recheck", { toolCallId: z.string() }, async ({ box }, { toolCallId }) => {
+    const checked = await recheckToolCall(box, toolCallId);
+    return checked && ({ checked, policy: box.policy } satisfies Basis);
+  });
+  route("preview", { toolCallId: z.string() }, async ({ box }, { toolCallId }) => {
+    const result = await previewToolCall(box, toolCallId);
     if (!result) throw new BadRequest("no such call is waiting for approval");
-    response.json(result);
+    return result;
   });
+  route("reply", { question: z.string(), approved: z.boolean() }, ({ questions }, body) => {
+    if (!questions.reply(body.question, body.approved)) {
+      throw new BadRequest("the command is no longer waiting for that answer");
+    }
+  });
+  route("reconsider", { call: passedOn<Call>() }, ({ box }, { call }) => box.clearRejections(call));
+  route("revoke", { rule: passedOn<RuleConfig>() }, ({ box }, { rule }) => box.removeRules([rule]));
 
-  app.post("/api/undo", async (request, response) => {
-    const box = await chats.sandbox(parse(Chat, request).id);
-    response.json(await box.undo({ approved: true }));
-  });
+  route("log", { limit: z.int().positive() }, ({ box }, { limit }) => box.log({ limit }));
+  route("diff", { checkpoint: z.string() }, ({ box }, { checkpoint }) => box.diff(checkpoint));
+  route("undo", { checkpoint: z.string() }, ({ box }, { checkpoint }) =>
+    box.undo({ checkpoint, only: true, approved: true }),
+  );
+  route("redo", {}, ({ box }) => box.redo({ approved: true }));
 
   return app.use(sendError);
 }

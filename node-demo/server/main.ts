@@ -11,7 +11,7 @@ async function start(): Promise<void> {
   const workspace = settings.workspace ?? (await createSampleWorkspace());
   const chats = new Chats(workspace, settings.policy);
   // A machine that can't build the sandbox says so now, not at the first message.
-  await chats.sandbox("default");
+  await chats.get("default");
 
   const server = createApp(chats, settings).listen(settings.port, "127.0.0.1");
   await once(server, "listening").catch((error: Error) => {

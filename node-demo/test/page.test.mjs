@@ -1,72 +1,20 @@
 import assert from "node:assert/strict";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { json } from "node:stream/consumers";
-import { after, test } from "node:test";
+import { test } from "node:test";
 
-import { launchBrowser, openPage, serve } from "../../pkg/test/support/browser.mjs";
+import { serve } from "../../pkg/test/support/browser.mjs";
 import { scratch } from "../../pkg/test/support/files.mjs";
 import { isRunning, longTime, until } from "../../pkg/test/support/sandbox.mjs";
-import { startDemo } from "./support.mjs";
-
-const browser = await launchBrowser();
-after(() => browser.close());
-
-async function open(t, variables) {
-  const demo = await startDemo(t, variables);
-  const page = await openPage(t, browser, demo.url);
-  const chat = page.getByRole("region", { name: "Chat" });
-  return {
-    ...demo,
-    page,
-    see: (text) => chat.getByText(text).last().waitFor(),
-    click: (name) => chat.getByRole("button", { name, exact: true }).click(),
-    setMode: (name) => page.getByRole("radio", { name }).check(),
-    async send(text) {
-      await page.getByLabel("Message").fill(text);
-      await chat.getByRole("button", { name: "Send" }).click();
-    },
-  };
-}
-
-test("approve runs the command, and the audit trail says so", async (t) => {
-  const { page, send, see, click, read } = await open(t);
-  await see("No model is connected");
-  await send("echo made | tee file");
-  await see("Needs approval");
-  assert.equal(read("file"), null);
-  await click("Approve");
-  await see("Exit 0");
-  assert.equal(read("file"), "made\n");
-  await page.getByRole("radio", { name: "Audit trail" }).check();
-  await page.locator(".audit .approved").waitFor();
-});
-
-test("reject runs nothing, and the call is not asked again", async (t) => {
-  const { send, see, click, read } = await open(t);
-  await send("touch file");
-  await click("Reject");
-  await see("Rejected");
-  await send("touch  'file'");
-  await see("Nothing ran");
-  assert.equal(read("file"), null);
-});
-
-test("always allow stops the asking", async (t) => {
-  const { page, send, click } = await open(t);
-  await send("ls");
-  await click("Always allow");
-  await send("ls");
-  await page.getByText("Exit 0").nth(1).waitFor();
-});
+import { open, testAtBothSizes } from "./tab.mjs";
 
 test("a denied command shows why, in any mode", async (t) => {
   const { send, see, setMode, read } = await open(t);
   await setMode("yolo");
-  await send("echo x > .env");
+  await send("touch file; git push --force");
   await see("Denied");
   await see("Nothing ran");
-  assert.equal(read(".env"), null);
+  assert.equal(read("file"), null);
 });
 
 test("a mode switched during approval wins, on the card and on the server", async (t) => {
@@ -83,19 +31,20 @@ test("a mode switched during approval wins, on the card and on the server", asyn
     route.continue({ postData: { ...route.request().postDataJSON(), metadata: { mode: "plan" } } }),
   );
   await click("Approve");
+  await see("Not completed");
   await see("Nothing ran");
   assert.equal(read("file"), null);
 });
 
 test("output streams, violations show, and Stop ends the command", async (t) => {
-  const files = { "make.sh": "echo x > .env" };
+  const files = { "make.sh": "echo x > .env", ".env": "dummy" };
   const { page, workspace, send, see, click, setMode } = await open(t, { files });
   await setMode("workspace");
   await send("echo $((6 * 7)); until [ -e go ]; do sleep 0.01; done; sh make.sh");
   await page.locator(".stdout", { hasText: "42" }).waitFor();
   await see("Running…");
   writeFileSync(join(workspace, "go"), "");
-  await see("Blocked by the sandbox");
+  await see("Blocked.");
 
   const time = longTime();
   await send(`sleep ${time}`);
@@ -106,19 +55,6 @@ test("output streams, violations show, and Stop ends the command", async (t) => 
   await page.locator(".stdout", { hasText: "after" }).waitFor();
 });
 
-test("the playground decides as you type, under the policy that you edit", async (t) => {
-  const { page } = await open(t);
-  const playground = page.getByRole("region", { name: "Playground" });
-  const shows = (text) => playground.getByRole("status").getByText(text).waitFor();
-  await playground.getByRole("textbox", { name: "Command" }).fill("date");
-  await shows("Needs approval");
-  const policy = playground.getByRole("textbox", { name: "Policy" });
-  await policy.fill(JSON.stringify({ rules: [{ behavior: "deny", command: "date" }] }));
-  await shows("Denied");
-  await policy.fill("{");
-  await shows("Can't be decided");
-});
-
 test("with the sandbox off, a command says so and runs outside it", async (t) => {
   const outside = join(scratch({ note: "from outside" }), "note");
   const { send, see, click } = await open(t, { SANDBOX_ENABLED: "false" });
@@ -126,42 +62,6 @@ test("with the sandbox off, a command says so and runs outside it", async (t) =>
   await see("Not confined");
   await click("Approve");
   await see("from outside");
-});
-
-test("an OpenAI-compatible endpoint drives the agent", async (t) => {
-  const requests = [];
-  const endpoint = await serve(async (request, response) => {
-    const body = await json(request);
-    requests.push({ ...body, url: request.url, key: request.headers.authorization });
-    const last = body.messages.at(-1);
-    const call = { name: "runCommand", arguments: '{"command":"echo $((6 * 7)) | tee file"}' };
-    const [delta, reason] =
-      last.role === "tool"
-        ? [{ content: `It printed ${JSON.parse(last.content).stdout}` }, "stop"]
-        : [
-            { tool_calls: [{ index: 0, id: "call_0", type: "function", function: call }] },
-            "tool_calls",
-          ];
-    const chunk = (choice) => `data: ${JSON.stringify({ choices: [{ index: 0, ...choice }] })}\n\n`;
-    response.type("text/event-stream");
-    response.end(
-      chunk({ delta }) + chunk({ delta: {}, finish_reason: reason }) + "data: [DONE]\n\n",
-    );
-  });
-  const variables = {
-    OPENAI_BASE_URL: `${endpoint}/v1`,
-    OPENAI_MODEL: "m",
-    OPENAI_API_KEY: "dummy",
-  };
-  const { send, see, click, read } = await open(t, variables);
-  await see("Connected to m.");
-  await send("Work out the answer");
-  await click("Approve");
-  await see("It printed 42");
-  assert.equal(read("file"), "42\n");
-  const [{ url, key, model, tools }] = requests;
-  assert.deepEqual([url, key, model], ["/v1/chat/completions", "Bearer dummy", "m"]);
-  assert.equal(tools[0].function.name, "runCommand");
 });
 
 test("sed -i and editFile show their diff, which approving applies and Undo takes back", async (t) => {
@@ -195,4 +95,115 @@ test("a script is previewed only on request, and then doesn't run again", async 
   await click("Approve these changes");
   await see("Applied to");
   assert.deepEqual([`+${read("id")}`, read("old"), read("new")], [`${line}\n`, null, "x"]);
+});
+
+testAtBothSizes(
+  "a rejected call runs nothing, says so when repeated, and can be asked again",
+  async (t, size) => {
+    const { page, send, see, click, read, panel } = await open(t, {}, size);
+    await send("touch file");
+    await click("Reject");
+    await send("touch  'file'");
+    await see("Rejected earlier");
+    assert.equal(read("file"), null);
+    await click("Ask again");
+    await click("Approve");
+    await see("Created file");
+    assert.equal(read("file"), "");
+    const trail = await panel("Audit trail");
+    await trail.getByText("approved by").waitFor();
+    assert.deepEqual(await trail.locator("li b").allTextContents(), [
+      "ran",
+      "rejected",
+      "rejected",
+    ]);
+    assert.equal(
+      await page.evaluate(() => document.documentElement.scrollWidth),
+      page.viewportSize().width,
+    );
+  },
+);
+
+test("an edit that fails has no Approve, and a changed mode renews the request", async (t) => {
+  const { chat, send, see, click, setMode, read } = await open(t, { files: { a: "one" } });
+  await send(`editFile ${JSON.stringify({ path: "a", search: "absent", replace: "two" })}`);
+  await see("This edit fails");
+  assert.equal(await chat.getByRole("button", { name: /Approve/ }).count(), 0);
+  await click("Dismiss");
+  await send("touch file");
+  await see("Needs approval");
+  await setMode("yolo");
+  await see("Any public host");
+  await click("Approve");
+  await see("Exit 0");
+  assert.equal(read("file"), "");
+});
+
+testAtBothSizes(
+  "output follows its newest line in colour, and a new card comes into view",
+  async (t, size) => {
+    const { page, chat, send, see, click, setMode } = await open(t, {}, size);
+    const isInView = (locator) =>
+      locator.evaluate(
+        (element) =>
+          new Promise((resolve) => {
+            new IntersectionObserver(([seen]) => resolve(seen.intersectionRatio > 0.9)).observe(
+              element,
+            );
+          }),
+      );
+    await setMode("workspace");
+    await send(
+      String.raw`seq 200; sleep 0.2; seq 200; printf '0%%\r\033[31mnew''est\033[0m'; sleep 999`,
+    );
+    const newest = chat.locator(".stdout span", { hasText: /^newest$/ });
+    await until(() => isInView(newest));
+    const colours = await chat
+      .locator(".stdout span")
+      .evaluateAll((all) => all.map((it) => getComputedStyle(it).color));
+    assert.notEqual(colours.at(-1), colours[0]);
+    assert.doesNotMatch(await chat.locator(".stdout").textContent(), /0%|\[31m/);
+    await click("Stop");
+    await see("Stopped");
+    await setMode("default");
+    await chat.getByText("No model is connected").scrollIntoViewIfNeeded();
+    await send("touch file");
+    await until(() => isInView(page.locator("#approve")));
+  },
+);
+
+test("a card decides in the folder that the shell has moved to", async (t) => {
+  const { send, see, click, read } = await open(t, { files: { "sub/a": "" } });
+  await send("cd sub");
+  await click("Approve");
+  await see("Exit 0");
+  await send("touch b");
+  await see("Changes sub/b");
+  await click("Approve");
+  await see("Created sub/b");
+  assert.equal(read("sub/b"), "");
+});
+
+test("a timeout names its limit", async (t) => {
+  const { send, see, setMode } = await open(t, { SANDBOX_TIMEOUT: "200" });
+  await setMode("workspace");
+  await send("sleep 999");
+  await see("Timed out after 0.2 s, the limit that SANDBOX_TIMEOUT sets");
+});
+
+testAtBothSizes("a running command asks for a host and for a path", async (t, size) => {
+  const host = `localhost:${new URL(await serve((_, response) => response.send("hello"))).port}`;
+  const files = { "get.sh": `curl -fsS ${host}`, "make.sh": "echo x > a.key" };
+  const variables = { files, SANDBOX_ALLOWED_DOMAINS: host };
+  const { chat, send, see, click, setMode, read } = await open(t, variables, size);
+  await setMode("workspace");
+  await send("sh get.sh");
+  await see(host);
+  await click("Allow for this call");
+  await chat.locator(".stdout", { hasText: "hello" }).waitFor();
+  await send("sh make.sh");
+  await see("A command wants a path");
+  await click("Refuse");
+  await see("Blocked.");
+  assert.equal(read("a.key"), null);
 });

@@ -195,6 +195,19 @@ for (const [size, options] of Object.entries({ desktop: {}, phone: PHONE })) {
   });
 }
 
+test("it shows a shell's folder, and the input for a job with no preview", async (t) => {
+  const inSub = { ...context, cwd: "/app/sub" };
+  const { card, set, texts } = await show(t, { call: { command: "ls" }, context: inSub });
+  assert.deepEqual(await texts("#cwd"), ["In /app/sub"]);
+  await card.evaluate((card) => (card.previewer = () => Promise.reject(new Error("unused"))));
+  const job = { grant: { write: true, hosts: [] }, reader: "shell" };
+  const call = { tool: "jobInput", job: "job-1", input: "touch a\n\x03" };
+  await set({ call, context: { ...context, job } });
+  assert.deepEqual(await texts(".command"), ["jobInput job-1 touch a\nU+0003"]);
+  assert.deepEqual((await texts("button")).slice(0, 2), ["Approve", "Reject"]);
+  assert.deepEqual(await texts("#preview, .error"), []);
+});
+
 test("Tab reaches Approve before the diff", async (t) => {
   const call = { tool: "writeFile", path: "a", content: "a\n".repeat(99) };
   const { page, texts } = await show(t, { call });

@@ -130,7 +130,9 @@ export async function recheckToolCall(
   toolCallId: string,
 ): Promise<PublicCheck | undefined> {
   const found = waitingIn(box).get(toolCallId);
-  return found && withoutToken(await (found.checked = box.check(found.call, { shell: found.shell })));
+  return (
+    found && withoutToken(await (found.checked = box.check(found.call, { shell: found.shell })))
+  );
 }
 
 /**

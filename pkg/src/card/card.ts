@@ -71,7 +71,7 @@ export class ShellvetCard extends Base {
     this.#update();
   }
 
-  /** Give it the sandbox's `context`. */
+  /** Give it the `context` that came with the check or the question. */
   get context(): Context {
     return this.#context;
   }
@@ -200,7 +200,7 @@ export class ShellvetCard extends Base {
       status: obstacle?.status ?? (this.#answer ? ANSWERS[this.#answer] : VERDICTS[verdict]),
       note: `${mode} mode`,
       body: [
-        ...callView(call, findings, this.#folds),
+        ...callView(call, context, findings, this.#folds),
         element("p", { id: "summary", part: "summary" }, summary),
         isPending && verdict === "allow" && whyAllowedView(decision, unconfined(), mode, config),
         (isPending || verdict === "deny") && findingsView(call, findings, this.#folds),

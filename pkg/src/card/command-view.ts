@@ -74,8 +74,9 @@ export function commandView(text: string, findings: Finding[], folds: Folds): Ch
   return excerpts(text, findings).flatMap((range, index, all) => {
     const hidden = text.slice(range[1], all[index + 1]?.[0] ?? range[1]);
     const lines = hidden.split("\n").length - 2;
-    const amount = lines > 1 ? counted(lines, "line") : counted(hidden.length, "character");
-    const fold = hidden !== "" && folds.button("command", `Show ${amount} more`);
+    const amount =
+      lines > 1 ? counted(lines, "more line") : counted(hidden.length, "more character");
+    const fold = hidden !== "" && folds.button("command", `Show ${amount}`);
     return [...marked(text, weights, range), fold];
   });
 }

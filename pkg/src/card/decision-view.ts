@@ -9,20 +9,28 @@ const MAX_QUOTES = 2;
 const MAX_QUOTED_CHARACTERS = 40;
 const MAX_DESCRIPTION_UNITS = 200;
 
-const subjectOf = (call: Call): string => call.command ?? call.path ?? "";
+const subjectOf = (call: Call): string => call.command ?? call.input ?? call.path ?? "";
 
 /** The findings that explain the verdict. What would merely ask doesn't matter to a denial. */
 export function reasons({ verdict, findings }: Decision): Finding[] {
   return findings.filter((finding) => verdict !== "allow" && finding.verdict === verdict);
 }
 
-export function callView(call: Call, findings: Finding[], folds: Folds): Child[] {
-  const tool = call.command == null && element("span", { class: "tool" }, `${call.tool} `);
+export function callView(
+  call: Call,
+  { cwd, workspace }: Context,
+  findings: Finding[],
+  folds: Folds,
+): Child[] {
+  const name = [call.tool, call.job, call.checkpoint].filter(Boolean).join(" ");
+  const tool = call.command == null && element("span", { class: "tool" }, `${name} `);
+  const isElsewhere = call.command != null && cwd && cwd !== workspace;
   const subject = commandView(subjectOf(call), findings, folds);
   const said = call.description?.slice(0, MAX_DESCRIPTION_UNITS);
   const quote = said && element("q", {}, said, said !== call.description && "…");
   return [
     element("pre", { class: "command", part: "command" }, tool, subject),
+    isElsewhere && element("p", { class: "note", id: "cwd" }, "In ", element("code", {}, cwd)),
     quote && element("p", { class: "note" }, "The agent says: ", quote),
   ];
 }

@@ -4,6 +4,7 @@ import type { Call, Decision } from "../generated/types.js";
 
 /** A preview has no network, so it shows the truth only for a call that needs none. */
 export function isPreviewable(call: Call, { verdict, grant, effects }: Decision): boolean {
+  if (call.tool === "jobInput" || call.tool === "undo") return false;
   const isLocal = !effects.includes("network") && !grant.unsandboxed && !call.runInBackground;
   // Nor does it get the protected paths of its grant.
   return verdict !== "deny" && grant.write && isLocal && !grant.paths?.length;

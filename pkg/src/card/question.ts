@@ -10,6 +10,7 @@ export type Question = { command?: string } & (
 );
 
 const MAX_PATHS = 8;
+const ALSO = "Your answer also holds for others of this kind in the same folder.";
 
 export class ShellvetQuestion extends Base {
   readonly #frame = new Frame(this);
@@ -63,7 +64,9 @@ export class ShellvetQuestion extends Base {
           isHost ? "It is waiting to reach:" : "It is waiting to change:",
         ),
         element("ul", { class: "findings" }, items),
-        !isHost && question.reason && element("p", { class: "note" }, question.reason),
+        !isHost &&
+          question.reason &&
+          element("p", { class: "note" }, `Protected: ${question.reason}. ${ALSO}`),
       ],
       actions: approved === undefined ? actions : [],
       subject: JSON.stringify(question),

@@ -72,7 +72,8 @@ summary { cursor: pointer; outline-offset: -2px; }
 ins, del { background: color-mix(in srgb, var(--tone) 14%, transparent); }
 .hunk { color: var(--muted); }
 
-.actions { display: flex; flex-wrap: wrap; gap: 0.5rem; margin-top: 0.15rem; }
+.actions { display: flex; flex-wrap: wrap; gap: 0.5rem; }
+.actions:not(:empty), #covers { margin-top: 0.65rem; }
 button {
   padding: 0.4rem 0.9rem;
   border: 1px solid var(--line);

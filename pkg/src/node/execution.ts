@@ -61,7 +61,9 @@ export async function execute(
     if ("decision" in message) convertSpans(message.decision, call);
     if (message.type === "ask") {
       const { question, decision, context } = message;
-      const given = await answer(question, (asked) => onAsk?.(decision, call, { ...asked, context }));
+      const given = await answer(question, (asked) =>
+        onAsk?.(decision, call, { ...asked, context }),
+      );
       if (given === "always") await (rulesAdded = session.addRules(decision.alwaysAllow ?? []));
     } else if (message.type === "hostAsk") {
       const { question, host, port, request } = message;

@@ -17,7 +17,7 @@ export class Frames {
 
   /** Returns the start of a line that is no message. */
   add(chunk: Buffer): string | undefined {
-    for (let at = 0; at < chunk.length; ) {
+    for (let at = 0; at < chunk.length;) {
       const header = this.#header;
       const end = header ? at + header.bytes : chunk.indexOf(NEWLINE, at) + 1 || Infinity;
       this.#parts.push(chunk.subarray(at, end));

@@ -29,8 +29,11 @@ export async function openPage(t, browser, url, options) {
 /** Clicks a card's button as a person would: once it has been in view, and still, for a moment. */
 export async function tap(button) {
   await button.scrollIntoViewIfNeeded();
-  // Long enough for the card to notice a scroll. The click then waits until it is enabled.
-  await button.evaluate(() => new Promise((resolve) => setTimeout(resolve, 120)));
+  // Playwright's own wait for an enabled button ends with another scroll, which is a move.
+  await button.evaluate(async (element) => {
+    do await new Promise((resolve) => setTimeout(resolve, 120));
+    while (element.isConnected && element.ariaDisabled === "true");
+  });
   await button.click();
 }
 
