@@ -23,6 +23,20 @@ bench *args: build
 compare-bash scripts="1000000" seed="1":
     SHELLVET_SCRIPTS="$1" SHELLVET_SEED="$2" cargo test --locked --release -p shellvet --test bash -- --nocapture compare
 
+# Undo and redo this many random scripts, and kill the runner this many times
+check-history seeds="5000" kills="500":
+    SHELLVET_SEEDS="$1" SHELLVET_KILLS="$2" cargo test --locked -p shellvet --test sandbox history_random
+
+# Compare CPython's own tests of system calls inside the sandbox and outside
+check-cpython:
+    SHELLVET_CPYTHON_SUITES="os shutil tempfile pathlib posix tarfile subprocess signal fcntl" \
+        cargo test --locked -p shellvet --test sandbox -- --nocapture cpythons_own_tests
+
+# Build the command line for macOS, where it has the policy alone
+cross-build:
+    PATH="${MAC_TOOLCHAIN:+$MAC_TOOLCHAIN:}$PATH" CARGO_PROFILE_DEV_DEBUG=0 \
+        cargo zigbuild --locked -p shellvet --target aarch64-apple-darwin
+
 # Run each fuzz target, or those named, for this many seconds
 fuzz seconds="60" *targets:
     fuzz/run "$@"
@@ -36,7 +50,7 @@ pack: build
 lint: build-debug lint-rust lint-js
 
 # Everything that CI runs
-ci: build lint-rust lint-js test-rust test-js
+ci: build cross-build lint-rust lint-js test-rust test-js
 
 # Like build, with a debug binary, which compiles much sooner
 build-debug: wasm && (package "debug")

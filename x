@@ -27,6 +27,7 @@ apt_unpack() {
   done
 }
 
+mkdir -p "$tools/bin"
 has node && has npm || die "install Node.js 20 or later, with npm"
 has cc || die "install a C compiler (build-essential on Debian and Ubuntu)"
 
@@ -37,6 +38,13 @@ has clang-19 || has clang || packages+=(clang)
 [[ ${1:-} != bench ]] || { has socat || packages+=(socat); has rg || packages+=(ripgrep); }
 [[ ! ${1:-} =~ ^(test|bench|ci) ]] || has curl || packages+=(curl)
 [[ ! ${1:-} =~ ^(test|ci) ]] || /usr/bin/python3 -c 'import ensurepip' 2>/dev/null || packages+=(python3-venv)
+if [[ ${1:-} =~ ^(test|ci|check-cpython) ]]; then
+  for program in gdb less lsof tmux vi:vim-tiny pgrep:procps getfattr:attr getfacl:acl; do
+    has "${program%:*}" || packages+=("${program#*:}")
+  done
+  /usr/bin/python3 -c 'import test.test_posix' 2>/dev/null ||
+    packages+=("libpython$(/usr/bin/python3 -c 'import sysconfig; print(sysconfig.get_python_version())')-testsuite")
+fi
 if [[ ${1:-} == fuzz ]]; then
   clang=$(command -v clang-19 || command -v clang || true)
   [[ -n $clang && -e $("$clang" --print-file-name "libclang_rt.fuzzer-$(uname -m).a") ]] ||
@@ -63,6 +71,22 @@ if [[ ! -d $tools/rust && ! -d $(rustc --print target-libdir --target $target 2>
   fi
 fi
 [[ ! -d $tools/rust ]] || export WASM_TOOLCHAIN=$tools/rust/bin
+
+if [[ ${1:-} == @(ci|cross-build) ]]; then
+  target=aarch64-apple-darwin
+  if [[ ! -d $tools/mac && ! -d $(rustc --print target-libdir --target $target 2>/dev/null) ]]; then
+    say "installing Rust's $target target"
+    { has rustup && rustup target add $target; } || conda "$tools/mac" rust=1.96.0 rust-std-$target=1.96.0
+  fi
+  [[ ! -d $tools/mac ]] || export MAC_TOOLCHAIN=$tools/mac/bin
+  if [[ ! -x $tools/zig/bin/cargo-zigbuild ]]; then
+    say "installing Zig into .tools/, to link for macOS"
+    python3 -m venv "$tools/zig"
+    "$tools/zig/bin/pip" install --quiet --disable-pip-version-check cargo-zigbuild 'ziglang<0.16'
+  fi
+  ln -sf ../zig/bin/cargo-zigbuild "$tools/bin/"
+  export CARGO_ZIGBUILD_PYTHON_PATH=$tools/zig/bin/python
+fi
 
 if ! has just; then
   say "installing just into .tools/"

@@ -29,9 +29,9 @@ function install(what, program, args) {
 }
 
 /** The path of the program `binary` from the crate `name`. */
-export function crate(name, binary = name) {
+export function crate(name, binary = name, { locked = true } = {}) {
   const path = join(folder, "bin", binary);
-  if (!existsSync(path)) install(name, "cargo", ["install", "--locked", "--root", folder, name]);
+  if (!existsSync(path)) install(name, "cargo", ["install", ...(locked ? ["--locked"] : []), "--root", folder, name]);
   return copied(path);
 }
 

@@ -45,7 +45,7 @@ export default async function serve({ quick }) {
       for await (const event of box.stream({ command: GIGABYTE })) length += event.type === "stdout" ? event.data.length : 0;
       if (length !== 1e9) throw new Error(`streamed ${length} bytes`);
     };
-    timeTable("1 GB through standard output", { ...throughput, ...(await timeCalls({ "`box.stream`, as JSON text": stream }, { rounds: 1, warmup: 0 })) });
+    timeTable("1 GB through standard output", { ...throughput, ...(await timeCalls({ "`box.stream`": stream }, { rounds: 3, warmup: 0 })) });
     memory.push(["peak, after streaming 1 GB", megabytes(field(runner, "status", "VmHWM"))]);
     const start = performance.now();
     await Promise.all(Array.from({ length: 200 }, () => succeed(box.run({ command: "sleep 2" }))));

@@ -5,8 +5,13 @@ import { mkdtempSync, realpathSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 
 import { timeCalls } from "../lib/measure.mjs";
-import { timeTable } from "../lib/report.mjs";
+import { table, timeTable } from "../lib/report.mjs";
 import { cli, finish, open, succeed, withScratchHome } from "../lib/sandboxes.mjs";
+
+const OPENS_AMONG_SIGNALS = `my ($signals, $failed) = (0, 0);
+$SIG{CHLD} = sub { $signals++; 1 while waitpid(-1, 1) > 0 };
+for my $n (1 .. 20000) { if ($n % 10 == 0) { fork or exit } open(my $file, ">", "file") or $failed++ }
+print "20000 $signals $failed"`;
 
 export default async function work({ quick }) {
   // npm's own sources are a real tree of small files that every machine here has.
@@ -19,13 +24,15 @@ export default async function work({ quick }) {
       const shell = (script) => execFileSync("bash", ["-euc", script], { cwd, env: { ...process.env, npm }, encoding: "utf8" });
       const detail = shell(setUp).trim();
       const box = await open(cwd, undefined, { onAsk: () => true });
+      const unrecorded = await open(cwd, { sandbox: { history: { enabled: false } } }, { onAsk: () => true });
       const calls = {
         outside: () => finish(["bash", "-c", command], { cwd }),
         "`box.run`": () => succeed(box.run({ command })),
+        "`box.run`, no history": () => succeed(unrecorded.run({ command })),
         "`shellvet run`": () => finish(cli(cwd, command, "--yes")),
       };
       timeTable(`${title}: ${detail} files`, await timeCalls(calls, { rounds: quick ? 2 : rounds, warmup: 1, between: () => shell(reset) }));
-      await box.close();
+      await Promise.all([box.close(), unrecorded.close()]);
     };
     writeFileSync(join(process.env.HOME, ".gitconfig"), "[user]\nname = Bench\nemail = bench@example.com\n");
 
@@ -49,6 +56,12 @@ export default async function work({ quick }) {
       command: "npm install --offline --no-audit --no-fund --ignore-scripts",
       rounds: 7,
     });
+    await compare("`rm -rf` of a tree", {
+      setUp: "for n in {1..200}; do mkdir -p spare/$n; for m in {1..100}; do echo $m > spare/$n/$m; done; done; find spare -type f | wc -l",
+      reset: "rm -rf tree; cp -r spare tree",
+      command: "rm -rf tree",
+      rounds: 5,
+    });
     await compare("`cargo build` of a small program", {
       setUp: `cargo init -q --name app --vcs none
         for n in {1..20}; do echo "mod m$n;" >> src/main.rs; echo "#![allow(unused)] #[derive(Debug, Clone, PartialEq, Hash)] pub struct S(Vec<String>);" > src/m$n.rs; done
@@ -57,5 +70,11 @@ export default async function work({ quick }) {
       command: "cargo build -q --offline",
       rounds: 15,
     });
+
+    const box = await open(mkdtempSync(join(folder, "app")));
+    await box.writeFile("opens.pl", OPENS_AMONG_SIGNALS);
+    const { stdout } = await succeed(box.run({ command: "perl opens.pl" }));
+    table("Opens that a signal interrupts, in Perl with a SIGCHLD handler", ["opens", "signals", "failed"], [stdout.trim().split(" ")]);
+    await box.close();
   });
 }

@@ -10,6 +10,11 @@
 mod cli {
     pub mod json_lines;
     pub mod options;
+}
+
+#[path = "../../crates/cli/src/sandboxed"]
+#[allow(dead_code, reason = "the target enters below the command line")]
+mod sandboxed {
     pub mod runtime;
     pub mod serve;
 }
@@ -20,10 +25,11 @@ use std::sync::LazyLock;
 use std::{env, fs, future};
 
 use serde_json::Value;
-use shellvet_runner::session::Session;
 use shellvet_host::setup::{PolicySource, Setup};
+use shellvet_runner::Session;
 
-use self::cli::{json_lines, options, runtime, serve};
+use self::cli::{json_lines, options};
+use self::sandboxed::{runtime, serve};
 
 static SCRATCH: LazyLock<PathBuf> = LazyLock::new(|| tempfile::tempdir().unwrap().keep());
 

@@ -231,3 +231,34 @@ test("a host that forgets to close still exits, and its jobs end", async () => {
   assert.equal(execFileSync(process.execPath, args, { cwd: ROOT, encoding: "utf8" }), "running\n");
   await until(() => !isRunning(time));
 });
+
+test("a shell's context lets the wasm decide as the runner does", async (t) => {
+  const { Policy } = await import("shellvet");
+  const { box } = await openSandbox(t, { files: { "app/a": "" } });
+  await box.run({ command: "cd app; ls() { curl example.com; }" }, { shell: "main" });
+  const call = { command: "ls > out" };
+  const { decision, context } = await box.check(call, { shell: "main" });
+  assert.deepEqual(decision.grant.hosts, ["example.com"]);
+  assert.deepEqual(new Policy(box.policy).check(call, context), decision);
+});
+
+test("raw output arrives whole, whatever it holds", async (t) => {
+  const { box } = await openSandbox(t);
+  const line = '{"id":1,"type":"stdout","bytes":5} é😀\\';
+  let text = "";
+  for await (const event of box.stream({ command: `yes '${line}' | head -n 50000` })) {
+    if (event.type === "stdout") text += event.data;
+  }
+  assert.ok(text === `${line}\n`.repeat(50_000));
+});
+
+test("a process of the AI SDK's session has a standard input", async (t) => {
+  const { createSandboxSession } = await import("shellvet/ai-sdk");
+  const { box } = await openSandbox(t);
+  const process = await createSandboxSession(box).spawn({ command: "tr a-z A-Z", stdin: true });
+  const writer = process.stdin.getWriter();
+  for (const byte of Buffer.from("café\n")) await writer.write(Uint8Array.of(byte));
+  await writer.close();
+  assert.equal(await new Response(process.stdout).text(), "CAFé\n");
+  assert.deepEqual(await process.wait(), { exitCode: 0 });
+});

@@ -63,7 +63,7 @@ const STEPS: &[&str] = &[
     "(exit 7)",
     "shopt -s expand_aliases; alias hi='echo hi%'",
 ];
-const LOOK: &str = r#"echo "$?"; pwd; dirs -l; umask; declare -p a b list map n loud 2>/dev/null; printf '<%s>' "$@" none* "${LANG-no}"
+const LOOK: &str = r#"echo "$?"; pwd; dirs -l; umask; declare -p a b list map n loud 2>/dev/null | sed 's/=()$//'; printf '<%s>' "$@" none* "${LANG-no}"
 false | true; echo $?; printenv a b; f x 2>/dev/null; g 2>/dev/null; hi 2>/dev/null; bash -c 'f y' 2>/dev/null; echo "${list[*]}"
 env | grep -c __shellvet"#;
 

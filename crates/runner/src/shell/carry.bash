@@ -16,8 +16,8 @@ __shellvet_save='{
       esac
     done
     builtin printf "%s\0" "${__shellvet_out[@]}" ""
-    builtin pwd -P; builtin printf "\0"
-    builtin umask; builtin declare -A; builtin printf "\0"
+    builtin pwd -P || builtin printf "%s\n" "$PWD"; builtin printf "\0"
+    builtin umask; builtin declare -a; builtin declare -A; builtin printf "\0"
     builtin declare -F; builtin printf "\0"
     builtin declare -f; builtin printf "\0"
   fi
@@ -32,6 +32,7 @@ while IFS= builtin read -rd '' -u 250 __shellvet_step &&
     unset) builtin unset -v "$__shellvet_name" ;;
     value) builtin printf -v "$__shellvet_name" %s "$__shellvet_value" ;;
     attributes) builtin declare "-$__shellvet_value" "$__shellvet_name" ;;
+    array) builtin declare "-$__shellvet_value" "$__shellvet_name=()" ;;
     key) __shellvet_key=$__shellvet_value ;;
     element) builtin printf -v "${__shellvet_name}[\$__shellvet_key]" %s "$__shellvet_value" ;;
     argument) builtin set -- "$@" "$__shellvet_value" ;;

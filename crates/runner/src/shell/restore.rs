@@ -96,7 +96,7 @@ impl Steps {
                 return values.iter().rev().for_each(|it| self.add("folder", "", it));
             }
             (_, Some(kind)) => {
-                self.add("attributes", name, kind);
+                self.add("array", name, kind);
                 for (key, value) in keys.iter().zip(values) {
                     self.add("key", "", key);
                     self.add("element", name, value);

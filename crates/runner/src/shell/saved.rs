@@ -49,12 +49,17 @@ pub fn read(bytes: &[u8], inherited: &Environment) -> Option<Shell> {
     let options = options(fields.next()?, fields.next()?);
     let mut variables = variables(&mut fields)?;
     let folder = fields.next()?.strip_suffix('\n').filter(|it| it.starts_with('/')).map(Into::into);
-    let (umask, associative) = fields.next()?.split_once('\n')?;
+    let (umask, arrays) = fields.next()?.split_once('\n')?;
     let (functions, exported_functions) = functions(fields.next()?, fields.next()?, inherited);
-    // Bash lists an array that was declared and never filled nowhere else.
-    for name in associative.lines().filter_map(|line| line.strip_prefix("declare -A ")) {
-        let empty = ShellVariable { attributes: "A".into(), ..ShellVariable::default() };
-        variables.extend(is_carried(name).then(|| (name.to_owned(), empty)));
+    // Bash lists an empty array nowhere else.
+    for (kind, name) in
+        arrays.lines().filter_map(|line| line.strip_prefix("declare -")?.split_once(' '))
+    {
+        let name = name.strip_suffix("=()").unwrap_or(name);
+        let empty = ShellVariable { attributes: kind.into(), ..ShellVariable::default() };
+        variables.extend(
+            (is_carried(name) && matches!(kind, "a" | "A")).then(|| (name.to_owned(), empty)),
+        );
     }
     let names = inherited.keys().filter_map(|name| name.to_str());
     let unset =
