@@ -194,7 +194,7 @@ fn nothing_of_the_hosts_root_is_left_but_what_was_planned() {
     each_user(|scene| {
         let seen =
             scene.works("ls -A /dev /run /var | xargs; stat -c %i /dev/.. / /.. | uniq | wc -l");
-        let expected = "/dev: fd full null ptmx pts random shm stderr stdin stdout tty urandom zero /run: shellvet /var: cache tmp\n1\n";
+        let expected = "/dev: fd full null ptmx pts random shm stderr stdin stdout tty urandom zero /run: shellvet shellvet-bin /var: cache tmp\n1\n";
         assert_eq!(seen, expected);
         let loose =
             "awk '$6 !~ /nosuid/ || $6 !~ /nodev/ && $5 !~ /^.dev.[a-z]+$/' /proc/self/mountinfo";

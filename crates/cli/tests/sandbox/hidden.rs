@@ -17,7 +17,10 @@ fn home_and_the_hosts_own_places_are_hidden() {
                 "{SEARCH}; cat ~/docs/a; ls -A {} /run | tr '\\n' ,",
                 scene.home.display()
             )),
-            format!("open\n/run:,shellvet,,{}:,docs,work space,", scene.home.display())
+            format!(
+                "open\n/run:,shellvet,shellvet-bin,,{}:,docs,work space,",
+                scene.home.display()
+            )
         );
         let ran = scene.all_fail("cat /etc/shadow\ncat leads-out\necho x > leads-out\ntouch ../new\ntouch ../.ssh/new\ntouch ~/docs/new");
         assert_eq!(ran.blocked("readOnly").len(), 4, "{ran:?}");

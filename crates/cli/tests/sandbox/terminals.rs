@@ -216,7 +216,7 @@ fn at_a_real_terminal_programs_behave_as_they_do_outside() {
         tmux.say(&["resize-window", "-x", "88", "-y", "10"]);
         tmux.on("\n9\n:", &["q"]);
         tmux.on("ready>", &[&format!("{run} 'vi -u NONE note'"), "Enter"]);
-        tmux.on("[New]", &["itext", "Escape", ":wq", "Enter"]);
+        tmux.on("]", &["itext", "Escape", ":wq", "Enter"]);
         eventually("the file", || scene.has("note"));
         tmux.on("ready>", &[&format!("{run} 'git reset --hard; exit 5'; echo status $?"), "Enter"]);
         tmux.on("[y/N]", &["y", "Enter"]);

@@ -17,7 +17,7 @@ __shellvet_save='{
     done
     builtin printf "%s\0" "${__shellvet_out[@]}" ""
     builtin pwd -P || builtin printf "%s\n" "$PWD"; builtin printf "\0"
-    builtin umask; builtin declare -a; builtin declare -A; builtin printf "\0"
+    builtin umask; builtin declare -p; builtin printf "\0"
     builtin declare -F; builtin printf "\0"
     builtin declare -f; builtin printf "\0"
   fi
@@ -45,4 +45,4 @@ while IFS= builtin read -rd '' -u 250 __shellvet_step &&
   esac
 done
 __shellvet_resume=${__shellvet_resume:+"{ $__shellvet_resume } 2>&-; "}
-builtin export -n __shellvet_resume __shellvet_step __shellvet_name __shellvet_value
+builtin export -n __shellvet_resume __shellvet_step __shellvet_name __shellvet_value __shellvet_last

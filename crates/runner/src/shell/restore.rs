@@ -107,8 +107,6 @@ impl Steps {
                 values.iter().for_each(|value| self.add("value", name, value));
             }
         }
-        if !attributes.is_empty() {
-            self.add("attributes", name, attributes);
-        }
+        self.add("attributes", name, if attributes.is_empty() { "-" } else { attributes });
     }
 }

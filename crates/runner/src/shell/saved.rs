@@ -49,17 +49,17 @@ pub fn read(bytes: &[u8], inherited: &Environment) -> Option<Shell> {
     let options = options(fields.next()?, fields.next()?);
     let mut variables = variables(&mut fields)?;
     let folder = fields.next()?.strip_suffix('\n').filter(|it| it.starts_with('/')).map(Into::into);
-    let (umask, arrays) = fields.next()?.split_once('\n')?;
+    let (umask, declared) = fields.next()?.split_once('\n')?;
     let (functions, exported_functions) = functions(fields.next()?, fields.next()?, inherited);
-    // Bash lists an empty array nowhere else.
+    // Bash lists a variable that has no value, or an empty array, nowhere else.
     for (kind, name) in
-        arrays.lines().filter_map(|line| line.strip_prefix("declare -")?.split_once(' '))
+        declared.lines().filter_map(|line| line.strip_prefix("declare -")?.split_once(' '))
     {
         let name = name.strip_suffix("=()").unwrap_or(name);
-        let empty = ShellVariable { attributes: kind.into(), ..ShellVariable::default() };
-        variables.extend(
-            (is_carried(name) && matches!(kind, "a" | "A")).then(|| (name.to_owned(), empty)),
-        );
+        let empty =
+            || ShellVariable { attributes: attributes(name, kind), ..ShellVariable::default() };
+        variables
+            .extend((is_carried(name) && name != "OLDPWD").then(|| (name.to_owned(), empty())));
     }
     let names = inherited.keys().filter_map(|name| name.to_str());
     let unset =
@@ -120,13 +120,17 @@ fn variables<'f>(
         // Bash would evaluate any other subscript.
         let has_safe_keys = keys.iter().all(|key| key.parse::<u32>().is_ok())
             || attributes.contains('A') && !attributes.contains('a');
-        let attributes =
-            attributes.matches(|it| "aAilux".contains(it) || it == 'r' && name != "IFS").collect();
+        let attributes = self::attributes(name, attributes);
         if has_safe_keys && (name == "@" || is_carried(name)) {
             variables.insert(name.to_owned(), ShellVariable { attributes, values, keys });
         }
     }
     Some(variables)
+}
+
+/// The restoring itself sets `IFS`, so that can't be read-only.
+fn attributes(name: &str, letters: &str) -> String {
+    letters.matches(|it| "aAilux".contains(it) || it == 'r' && name != "IFS").collect()
 }
 
 fn options(usual: &str, now: &str) -> BTreeMap<String, bool> {
