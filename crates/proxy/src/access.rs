@@ -57,14 +57,17 @@ impl Access {
         refusal.filter(|_| permitted.is_empty()).map_or(Ok(permitted), Err)
     }
 
-    /// The granted names that the ceiling spells out for `port`. A tunnel to one of them carries
-    /// any other name that is served at the same address, so refusing that name would guard nothing.
+    /// The names that the ceiling spells out for `port`, the granted ones first. A tunnel to one of
+    /// them carries any other name that is served at the same address, so refusing that name would
+    /// guard nothing.
     pub fn named_on(&self, port: u16) -> Vec<Target> {
         let entries = self.allowed.iter().filter(|entry| entry.scope().is_none());
         let targets = entries.filter_map(|entry| Target::new(entry.domain()?, port).ok());
-        targets
-            .filter(|it| self.is_spelled_out(&it.host) && self.check_name(&it.host).is_ok())
-            .collect()
+        let mut named: Vec<_> = targets
+            .filter(|it| self.is_spelled_out(&it.host) && !self.is_denied(&it.host))
+            .collect();
+        named.sort_by_key(|it| !self.is_granted(&it.host));
+        named
     }
 
     /// An upstream proxy picks the address itself, so each that we know of must pass. Behind one,

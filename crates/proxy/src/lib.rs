@@ -185,11 +185,7 @@ impl Proxy {
         let host = &target.host;
         let block = |reason| self.block(host, reason);
         let unreachable = |cause| target.unreachable(cause);
-        match self.access.check_name(host) {
-            Err(BlockReason::OutsideGrant) => self.seek_approval(host, None).await,
-            checked => checked,
-        }
-        .map_err(block)?;
+        self.admit(host).await?;
 
         let upstream = self.upstream.route(host, traffic).map_err(unreachable)?;
         let found = dial::addresses(host, &self.resolve, upstream.is_some()).await;
@@ -202,7 +198,13 @@ impl Proxy {
                 let found = found.map_err(unreachable)?;
                 match self.access.filter(target, &found) {
                     Err(reason @ BlockReason::NotPublic { .. }) => {
-                        self.shared_with_named(target, &found).await.ok_or(reason)
+                        let (named, shared) = self
+                            .shared_with_named(target, &found)
+                            .await
+                            .ok_or_else(|| block(reason))?;
+                        // It is that host which the command would reach, so it must have it too.
+                        self.admit(&named).await?;
+                        Ok(shared)
                     }
                     filtered => filtered,
                 }
@@ -212,8 +214,21 @@ impl Proxy {
         }
     }
 
-    /// Those of `found` that a named host also has. A mirror answers under several names.
-    async fn shared_with_named(&self, target: &Target, found: &[IpAddr]) -> Option<Vec<IpAddr>> {
+    /// Checks `host` by its name, and asks about it if only the grant lacks it.
+    async fn admit(&self, host: &HostPattern) -> Result<(), Failure> {
+        match self.access.check_name(host) {
+            Err(BlockReason::OutsideGrant) => self.seek_approval(host, None).await,
+            checked => checked,
+        }
+        .map_err(|reason| self.block(host, reason))
+    }
+
+    /// A named host, and those of `found` that it also has. A mirror answers under several names.
+    async fn shared_with_named(
+        &self,
+        target: &Target,
+        found: &[IpAddr],
+    ) -> Option<(HostPattern, Vec<IpAddr>)> {
         let mut named = self.access.named_on(target.port);
         // Another name would lead past the rules.
         named.retain(|it| !self.inspection.narrows(&it.host));
@@ -222,7 +237,7 @@ impl Proxy {
             let mut shared = theirs.unwrap_or_default();
             shared.retain(|it| found.contains(it) && Scope::of(*it) == Scope::Private);
             if let Ok(permitted @ [_, ..]) = self.access.filter(&named, &shared).as_deref() {
-                return Some(permitted.to_vec());
+                return Some((named.host, permitted.to_vec()));
             }
         }
         None

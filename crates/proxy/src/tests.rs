@@ -344,3 +344,19 @@ async fn a_mirror_is_reached_under_its_other_names_while_it_is_granted() {
         assert_eq!(proxy.would_reach(&host.parse().unwrap()).await.is_ok(), is_reached, "{host}");
     }
 }
+
+#[tokio::test]
+async fn a_mirror_that_is_not_granted_is_asked_about_under_its_own_name() {
+    for approves_mirror in [true, false] {
+        let allowed_domains = ["*", "mirror.test:443"].map(|it| it.parse().unwrap()).into();
+        let ceiling = NetworkConfig { allowed_domains, ..NetworkConfig::default() };
+        let grant = Grant { hosts: vec!["files.test".into()], ..Grant::default() };
+        let direct = Upstream::from_variables(|_| None);
+        let proxy = Proxy::new(&ceiling, &grant, Mode::Workspace, direct, drop)
+            .on_network(|_| Ok(vec![Ipv4Addr::new(10, 0, 0, 1).into()]), |_, _| unreachable!())
+            .asking(move |it| async move { approves_mirror && it.host == "mirror.test:443" });
+        let outcome = proxy.would_reach(&"files.test:443".parse().unwrap()).await;
+        assert_eq!(outcome.is_ok(), approves_mirror);
+        assert!(outcome.err().is_none_or(|why| why.contains("blocked mirror.test:443")));
+    }
+}
