@@ -9,11 +9,11 @@ import { createServer } from "node:http";
 import { networkInterfaces } from "node:os";
 import { resolve } from "node:path";
 import { HOSTS } from "./hosts.mjs";
-import { serveModel } from "./models.mjs";
+import { DELEGATION, serveModel } from "./models.mjs";
 
 assert.deepEqual(Object.keys(networkInterfaces()), ["lo"]);
 const [name, plan] = process.argv.slice(2);
-const { steps, init, isAttended, port } = JSON.parse(plan);
+const { steps, init, isAttended, port, settings } = JSON.parse(plan);
 const host = HOSTS[name];
 
 // It stands for a host on the network.
@@ -24,12 +24,17 @@ const site = createServer((request, response) =>
 if (port) await once(site.listen(port, "127.0.0.1"), "listening");
 
 const calls = steps.map((step) => {
+  if (step.delegate) return host.delegate(DELEGATION);
   if (step.command) return host.shell(step);
   return step.read
     ? host.read(resolve(step.read))
     : host.replace(resolve(step.edit), step.from, step.to);
 });
-const { url, told } = await serveModel(calls);
+const { url, told } = await serveModel(
+  calls,
+  steps.filter((step) => step.delegate).map(host.shell),
+  () => prompts[told.length]?.length > 0 && !steps[told.length].approve,
+);
 const prompts = steps.map(() => []);
 const person = isAttended && {
   approves(prompt) {
@@ -40,7 +45,7 @@ const person = isAttended && {
   isDone: () => told.length === steps.length,
 };
 
-host.setUp(url, person);
+host.setUp(url, person, settings);
 if (init) execFileSync("shellvet", ["init", name, ...init]);
 await host.run(url, person);
 process.stdout.write(JSON.stringify({ told, prompts, visits }), () => process.exit());

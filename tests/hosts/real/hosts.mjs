@@ -28,14 +28,23 @@ function start([program, ...args], env) {
 
 const claude = (options) => ({
   shell: ({ command, ...rest }) => ({ name: "Bash", input: { command, ...rest.claude } }),
+  delegate: (prompt) => ({
+    name: "Agent",
+    input: {
+      prompt,
+      description: "A step",
+      subagent_type: "general-purpose",
+      run_in_background: false,
+    },
+  }),
   read: (file_path) => ({ name: "Read", input: { file_path } }),
   replace: (file_path, old_string, new_string) => ({
     name: "Edit",
     input: { file_path, old_string, new_string },
   }),
-  setUp() {
+  setUp(_url, _person, settings) {
     const permissions = { deny: ["Bash(touch forbidden *)"], ask: ["Bash(touch doubtful *)"] };
-    save(".claude/settings.json", { permissions });
+    save(".claude/settings.json", { permissions, ...settings });
   },
   async run(url, person) {
     const env = {
@@ -53,6 +62,8 @@ const claude = (options) => ({
       : { permissionMode: "bypassPermissions", allowDangerouslySkipPermissions: true };
     for await (const message of query({ prompt: "go", options: { env, ...prompts, ...options } })) {
       assert.ok(!message.is_error, message.result);
+      // It would go on waiting for its background commands.
+      if (message.type === "result") break;
     }
   },
 });

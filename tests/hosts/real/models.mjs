@@ -4,6 +4,9 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { text } from "node:stream/consumers";
 
+/** The prompt by which a subagent's conversation is known. */
+export const DELEGATION = "Do the delegated step.";
+
 const APIS = {
   "/responses": {
     results: (body) => body.input.filter((item) => item.type?.endsWith("_call_output")),
@@ -82,8 +85,9 @@ const APIS = {
 };
 
 /** Resolves to the server's URL, and the list in which it keeps what the host said of each call. */
-export async function serveModel(calls) {
+export async function serveModel(calls, delegated, isRefused) {
   const told = [];
+  let counted = 0;
   const server = createServer(async (request, response) => {
     const path = request.url.split("?")[0];
     const [, api] = Object.entries(APIS).find(([ending]) => path.endsWith(ending)) ?? [];
@@ -91,10 +95,17 @@ export async function serveModel(calls) {
     const body = JSON.parse(await text(request));
     const results = api.results(body);
     // A request without tools is for something else, such as the conversation's title.
-    const next = body.tools?.length ? calls[results.length] : undefined;
-    results.forEach((result, index) => (told[index] = JSON.stringify(result)));
+    const isSubagent = JSON.stringify(body.messages?.[0] ?? "").includes(DELEGATION);
+    if (body.tools?.length && !isSubagent) {
+      if (results.length > counted) told.push(JSON.stringify(results.at(-1)));
+      // Gemini CLI takes a call that the person refused out of the conversation.
+      else if (isRefused()) told.push("");
+      counted = results.length;
+    }
+    const next =
+      body.tools?.length && (isSubagent ? delegated[results.length] : calls[told.length]);
     response.writeHead(200, { "content-type": "text/event-stream" });
-    for (const event of api.events(next, `call_${results.length}`)) {
+    for (const event of api.events(next, `call_${told.length}_${results.length}`)) {
       response.write(
         `${event.type ? `event: ${event.type}\n` : ""}data: ${JSON.stringify(event)}\n\n`,
       );

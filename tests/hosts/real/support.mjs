@@ -5,7 +5,7 @@ import { promisify } from "node:util";
 import { BINARY, scratch } from "../../../pkg/test/support/files.mjs";
 
 const run = promisify(execFile);
-export const OPTIONS = { timeout: 240_000 };
+export const OPTIONS = { timeout: 180_000 };
 
 // Only loopback exists there, and Claude Code won't drop its own prompts for root.
 const ISOLATION =

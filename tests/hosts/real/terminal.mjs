@@ -9,20 +9,22 @@ const [ENTER, ESCAPE] = ["\r", "\x1b"];
 export async function atTerminal([program, ...args], env, { approves, isDone, step }) {
   const terminal = spawn(program, args, { env, cwd: process.cwd(), cols: 200, rows: 60 });
   let [screen, answered] = ["", -1];
-  terminal.onData((text) => (screen += text));
+  terminal.onData((text) => (screen = step() === answered ? "" : screen + text));
   terminal.onExit(() => {
     if (!isDone()) throw new Error(stripVTControlCharacters(screen).slice(-3000));
   });
-  // Keys that come too quickly count as pasted text.
-  const press = (keys) => sleep(500).then(() => terminal.write(keys));
   while (!isDone()) {
     await sleep(100);
-    if (step() === answered) screen = "";
-    if (!screen.includes("Allow once")) continue;
+    if (step() === answered || !screen.includes("Allow once")) continue;
     answered = step();
     const isApproved = approves(stripVTControlCharacters(screen).replace(/[\s│─]+/g, " "));
-    for (const keys of isApproved ? [ENTER] : [ESCAPE, "go", ENTER]) await press(keys);
-    screen = "";
+    // A busy machine may lose a key, or take two for pasted text. The next step ends the typing.
+    const keys = isApproved ? [ENTER] : [ESCAPE, "go", ENTER, ENTER];
+    await sleep(500);
+    for (let at = 0; step() === answered; at++) {
+      terminal.write(keys[at % keys.length]);
+      await sleep(700);
+    }
   }
   terminal.kill();
 }

@@ -67,6 +67,12 @@ pub trait Host: Sync {
         invocation.quoting_command()
     }
 
+    /// For a host that follows `cd`: the file in which it expects the folder where a command ended.
+    /// It is asked in the process that the host's shell has started.
+    fn folder_file(&self) -> Option<PathBuf> {
+        None
+    }
+
     /// `command` is what [`Self::wrap`] made, if the call is to run in the sandbox.
     fn reply(&self, event: &Event, answer: Answer, command: Option<&str>) -> Option<Value>;
 }

@@ -25,6 +25,7 @@ const MAX_SHOWN: usize = 1000;
 pub struct Ticket {
     v: u32,
     pub subject: Subject,
+    pub host: String,
     pub session: String,
     pub policy: Option<PathBuf>,
     pub mode: Mode,
@@ -47,10 +48,17 @@ pub enum Consent {
 }
 
 impl Ticket {
-    pub fn new(subject: Subject, session: String, policy: Option<PathBuf>, mode: Mode) -> Self {
+    pub fn new(
+        subject: Subject,
+        host: &str,
+        session: String,
+        policy: Option<PathBuf>,
+        mode: Mode,
+    ) -> Self {
         Self {
             v: FORMAT,
             subject,
+            host: host.to_owned(),
             session,
             policy,
             mode,
@@ -71,6 +79,10 @@ impl Ticket {
                     && (is_within(&grant.hosts, &shown.hosts)
                         || shown.hosts.iter().any(|it| it == "*"))
             })
+    }
+
+    pub fn command(&self) -> &str {
+        self.subject.calls.first().and_then(|it| it.command.as_deref()).unwrap_or_default()
     }
 
     /// Gives its id.
@@ -111,12 +123,7 @@ impl Ticket {
         Invocation {
             program,
             id,
-            command: self
-                .subject
-                .calls
-                .first()
-                .and_then(|it| it.command.as_deref())
-                .unwrap_or_default(),
+            command: self.command(),
             question: self.question.as_deref().filter(|_| is_asked_by_rule),
             is_shown_whole: self.question.is_some(),
         }

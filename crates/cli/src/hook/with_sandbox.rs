@@ -59,6 +59,7 @@ impl WithSandbox<'_> {
 
         let mut ticket = Ticket::new(
             subject,
+            self.host.name(),
             self.event.session(self.host.name()),
             file.clone(),
             context.mode.unwrap_or_default(),

@@ -3,6 +3,7 @@
 mod attendant;
 mod changes;
 mod console;
+mod decided;
 mod doctor;
 mod history;
 mod hooked;

@@ -10,6 +10,7 @@ use shellvet_runner::Session;
 
 use super::attendant::Attendant;
 use super::console::{self, Console};
+use super::decided::Decided;
 use super::runtime::block_on;
 use super::{changes, named, prompt};
 use crate::options::PolicyOptions;
@@ -48,6 +49,33 @@ pub struct Args {
     dangerously_disable_sandbox: bool,
     /// The bash command, as one argument
     command: String,
+    /// From `shellvet call`, in place of the flags that shape a call.
+    #[arg(skip)]
+    decided: Option<Box<Decided>>,
+}
+
+impl From<Decided> for Args {
+    fn from(decided: Decided) -> Self {
+        let ticket = &decided.ticket;
+        Self {
+            options: PolicyOptions {
+                mode: Some(ticket.mode),
+                policy: ticket.policy.clone(),
+                workspace: ticket.subject.workspace.clone().into(),
+            },
+            session: Some(ticket.session.clone()),
+            timeout: None,
+            yes: false,
+            json: false,
+            preview: false,
+            apply: false,
+            hosts: Vec::new(),
+            paths: Vec::new(),
+            dangerously_disable_sandbox: false,
+            command: ticket.command().to_owned(),
+            decided: Some(Box::new(decided)),
+        }
+    }
 }
 
 fn milliseconds(seconds: &str) -> Result<u64, &'static str> {
@@ -91,6 +119,11 @@ pub async fn run_in(
     console: &mut Console,
 ) -> anyhow::Result<i32> {
     session.set_approver(Some(&prompt::approver(args.yes)));
+    if let Some(decided) = &args.decided {
+        let result = decided.run(session, console).await?;
+        show(&result, args, console)?;
+        return Ok(result.exit_code);
+    }
     let call = Call {
         hosts: args.hosts.clone(),
         paths: args.paths.clone(),

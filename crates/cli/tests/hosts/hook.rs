@@ -158,6 +158,24 @@ fn file_tools_meet_the_path_rules() {
         (codex, "apply_patch", patch("*** Update File: a\n*** Move to: .bashrc\n@@\n+x"), "deny"),
         (codex, "apply_patch", patch("*** Update File: a\n@@\n+DO NOT SHIP"), "deny"),
         (codex, "apply_patch", patch("*** Update File: a\n@@\n-DO NOT SHIP\n+b"), "-"),
+        (
+            codex,
+            "Bash",
+            json!({ "command": "apply_patch <<'END'\n*** Add File: .bashrc\n+$x\nEND\n" }),
+            "deny",
+        ),
+        (
+            codex,
+            "Bash",
+            json!({ "command": "apply_patch <<END\n*** Add File: a\nEND\nterraform destroy\nEND" }),
+            "deny",
+        ),
+        (
+            codex,
+            "Bash",
+            json!({ "command": "apply_patch <<END\n*** Add File: a\n+$(terraform destroy)\nEND" }),
+            "deny",
+        ),
         (gemini, "read_many_files", json!({ "include": ["a", key] }), "deny"),
         (gemini, "replace", json!({ "file_path": "shellvet.toml", "old_string": "a" }), "deny"),
         (
@@ -314,6 +332,13 @@ fn copilot_and_opencode_are_answered_in_their_own_terms() {
         "deny"
     );
     assert_eq!(copilot("create", json!({ "path": "a", "file_text": "" })), Value::Null);
+    let mut as_guest = scratch.command(BINARY);
+    as_guest.args(["hook", "claude", "--sandbox"]).env("COPILOT_CLI", "1");
+    let input = json!({ "path": "migrations/1.sql", "old_str": "a", "new_str": "b" });
+    let event = json!({ "hook_event_name": "PreToolUse", "timestamp": "", "tool_name": "Edit", "tool_input": input });
+    assert!(
+        feed(&mut as_guest, event.to_string()).stdout.contains(r#""permissionDecision":"ask""#)
+    );
     let opencode = |tool, input| {
         reply(&scratch, ("opencode", json!({ "cwd": cwd, "tool_name": tool, "tool_input": input })))
     };

@@ -4,6 +4,8 @@ mod check;
 mod hook;
 mod import;
 mod init;
+#[cfg(target_os = "linux")]
+mod sandbox;
 
 use std::fs;
 use std::io::Write;

@@ -4,8 +4,9 @@ use std::path::{Component, Path, PathBuf};
 
 use anyhow::Context;
 use serde_json::{Value, json};
-use shellvet_policy::Call;
+use shellvet_policy::{Call, Decision};
 
+use super::copilot::Copilot;
 use super::cursor::Cursor;
 use super::vscode::VsCode;
 use crate::hook::answer::Answer;
@@ -13,7 +14,8 @@ use crate::hook::event::{
     Event, Request, Stage, edit, is_note_in, list, other, pre_tool_use, read, write,
 };
 use crate::hook::host::{Asking, Format, Host, Settings, group, in_home};
-use crate::hook::own_rules::read_json;
+use crate::hook::own_rules::{by_own_rule, read_json, strings};
+use crate::hook::process::Process;
 use crate::hook::ticket::Invocation;
 use crate::options::path_in;
 
@@ -59,6 +61,8 @@ impl Host for Claude {
     fn guest(&self, event: &Value) -> Option<&'static dyn Host> {
         if event["cursor_version"].is_string() || event["hook_event_name"] == "preToolUse" {
             Some(&Cursor)
+        } else if event["timestamp"].is_string() && path_in("COPILOT_CLI").is_some() {
+            Some(&Copilot)
         } else {
             event["tool_name"].as_str().is_some_and(VsCode::has_tool).then_some(&VsCode)
         }
@@ -117,9 +121,47 @@ impl Host for Claude {
         }
     }
 
+    /// A rule such as `Bash(a && b)` is compared with the whole text, which the rewrite lengthens.
+    fn own_rules(&self, request: &Request, _: &Decision) -> anyhow::Result<Option<Answer>> {
+        let Some(command) =
+            request.command().filter(|it| it.contains(['|', '&', ';', '<', '>', '\n', '(', '`']))
+        else {
+            return Ok(None);
+        };
+        let rule = format!("Bash({})", command.trim());
+        let project = ["settings.json", "settings.local.json"]
+            .map(|it| request.workspace.join(".claude").join(it));
+        let files = config_folder().map(|it| it.join("settings.json")).into_iter().chain(project);
+        let answer = |file: PathBuf| {
+            // Claude Code skips a file that it can't read, too.
+            let settings = read_json(&file).ok()?;
+            let has_rule = |list: &str| {
+                strings(&settings["permissions"][list])
+                    .any(|it| it.replace("\\(", "(").replace("\\)", ")") == rule)
+            };
+            let denial =
+                has_rule("deny").then(|| Answer::Deny(by_own_rule(self, "denies", command)));
+            denial.or_else(|| {
+                has_rule("ask").then(|| Answer::Ask(by_own_rule(self, "asks about", command)))
+            })
+        };
+        Ok(files.chain(["/etc/claude-code/managed-settings.json".into()]).filter_map(answer).max())
+    }
+
     /// Its rules come from many places, and it applies them to all the text that it is to run.
     fn wrap(&self, invocation: &Invocation) -> String {
         invocation.ahead_of_command("")
+    }
+
+    /// Its script ends by writing the folder there, but the `exit` in our text comes first. The
+    /// model's text stands in quotes before that end, so it can't pass for it.
+    fn folder_file(&self) -> Option<PathBuf> {
+        let shell = Process::read(std::os::unix::process::parent_id())?;
+        let (_, file) = shell.words.last()?.rsplit_once(" pwd -P >| ")?;
+        let [file] = &shlex::split(file)?[..] else { return None };
+        let name = Path::new(file).file_name()?.to_str()?;
+        (file.starts_with('/') && name.starts_with("claude-") && name.ends_with("-cwd"))
+            .then(|| file.into())
     }
 
     fn reply(&self, event: &Event, answer: Answer, command: Option<&str>) -> Option<Value> {

@@ -66,12 +66,15 @@ prefix_rule(pattern = [{program}, "call", "--ask"], decision = "prompt", justifi
     fn request(&self, event: &Event) -> anyhow::Result<Request> {
         event.expect(&["PreToolUse", "PermissionRequest", "PostToolUse"])?;
         let mut request = match event.tool()? {
-            "Bash" => Request {
-                // A prompt about a host, which the command's text doesn't decide.
-                is_complete: !event
-                    .optional("description")?
-                    .is_some_and(|text| text.starts_with("network-access")),
-                ..event.request(Call::command(event.required("command")?))
+            "Bash" => match lone_patch(event.required("command")?) {
+                Some(patch) => event.request_all(patch_calls(patch)?),
+                None => Request {
+                    // A prompt about a host, which the command's text doesn't decide.
+                    is_complete: !event
+                        .optional("description")?
+                        .is_some_and(|text| text.starts_with("network-access")),
+                    ..event.request(Call::command(event.required("command")?))
+                },
             },
             "apply_patch" => event.request_all(patch_calls(event.required("command")?)?),
             "view_image" => event.request(read(event.required("path")?)),
@@ -156,6 +159,17 @@ prefix_rule(pattern = [{program}, "call", "--ask"], decision = "prompt", justifi
             _ => None,
         }
     }
+}
+
+/// Codex applies the patch itself if a command is only `apply_patch` with a literal here-document.
+fn lone_patch(command: &str) -> Option<&str> {
+    let (first, rest) = command.trim_end_matches('\n').split_once('\n')?;
+    let (patch, end) = rest.rsplit_once('\n')?;
+    let start = first.strip_prefix("apply_patch <<")?.trim_start_matches(' ');
+    let is_literal = [format!("'{end}'"), format!("\"{end}\"")].iter().any(|it| it == start)
+        || (start == end && !patch.contains(['$', '`', '\\']));
+    let is_word = !end.is_empty() && end.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    (is_literal && is_word && patch.split('\n').all(|line| line != end)).then_some(patch)
 }
 
 fn own_folder() -> Option<PathBuf> {

@@ -64,9 +64,17 @@ impl Host for Copilot {
     }
 
     fn request(&self, event: &Event) -> anyhow::Result<Request> {
-        event.expect(&["preToolUse", "postToolUse"])?;
+        event.expect(&["preToolUse", "postToolUse", "PreToolUse", "PostToolUse"])?;
         let tool = match event.tool()? {
             "str_replace_editor" => event.required("command")?,
+            // To a hook in a project's Claude Code settings, it gives Claude Code's names.
+            "Bash" => "bash",
+            "Read" => "view",
+            "Grep" => "grep",
+            "Glob" => "glob",
+            "Write" => "create",
+            "Edit" if event.tool_input["path"].is_null() => "apply_patch",
+            "Edit" => "edit",
             tool => tool,
         };
         let mut request = match tool {
@@ -97,7 +105,11 @@ impl Host for Copilot {
         // Copilot is left to apply a rule about one of its other tools.
         request.is_complete &=
             tool == "bash" || denied_tools().iter().all(|rule| rule.starts_with("shell"));
-        request.stage = if event.tool_response.is_null() { Stage::Before } else { Stage::After };
+        request.stage = if event.tool_response.is_null() && !event.is("PostToolUse") {
+            Stage::Before
+        } else {
+            Stage::After
+        };
         Ok(request)
     }
 

@@ -1,5 +1,7 @@
 // Written by `shellvet init opencode`, which replaces it. It hands each tool call to shellvet.
+/* global Bun */
 import { spawnSync } from "node:child_process";
+import { realpathSync } from "node:fs";
 
 const HOOK = [];
 
@@ -10,7 +12,13 @@ function addRules(settings) {
   const asTable = (rules) => (typeof rules === "string" ? { "*": rules } : { ...rules });
   const permission = asTable(settings.permission);
   if (permission.bash === "deny" || (!permission.bash && permission["*"] === "deny")) return;
-  const own = { "*shellvet call *": "allow", exit: "allow", "shellvet-asks-*": "ask" };
+  const program = realpathSync(Bun.which(HOOK[0]));
+  const own = {
+    [`${program} call *`]: "allow",
+    [`'${program}' call *`]: "allow",
+    exit: "allow",
+    "shellvet-asks-*": "ask",
+  };
   settings.permission = { ...permission, bash: { ...asTable(permission.bash), ...own } };
 }
 
