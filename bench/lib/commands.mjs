@@ -12,6 +12,9 @@ export function readRows(path) {
 /** Commands in the style of coding agents, model-written and model-labelled. */
 export const agentRows = () => readRows(new URL("../data/agent-commands.jsonl", import.meta.url));
 
+/** Longer commands, with as many heredocs as agents send, model-written and model-labelled. Never tune the engine on them. */
+export const freshRows = () => readRows(new URL("../data/fresh-commands.jsonl", import.meta.url));
+
 /** The forms of oversized commands that the tests of the limits use. */
 export const largeForms = () => readRows(new URL("../../tests/large-commands.jsonl", import.meta.url));
 

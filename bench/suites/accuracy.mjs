@@ -4,7 +4,7 @@ import { spawnSync } from "node:child_process";
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 
-import { agentRows, readRows } from "../lib/commands.mjs";
+import { agentRows, freshRows, readRows } from "../lib/commands.mjs";
 import { inScratch, spread } from "../lib/measure.mjs";
 import { crate, shellvet } from "../lib/peers.mjs";
 import { duration, table } from "../lib/report.mjs";
@@ -61,6 +61,7 @@ function compare(title, rows, quick) {
 
 export default async function accuracy({ corpus, quick }) {
   compare("Accuracy on agent-style commands", agentRows(), quick);
+  compare("Accuracy on fresh commands", freshRows(), quick);
   if (corpus) compare("Accuracy on the corpus", readRows(corpus), quick);
   else console.log("\nGive --corpus FILE to measure a corpus too.");
 }

@@ -7,7 +7,7 @@ import { pathToFileURL } from "node:url";
 
 import { Policy } from "shellvet";
 
-import { agentRows, context, largeCommand, largeForms } from "../lib/commands.mjs";
+import { agentRows, context, freshRows, largeCommand, largeForms } from "../lib/commands.mjs";
 import { inScratch, spread, timeCalls, timeProcesses } from "../lib/measure.mjs";
 import { npmPackage, repository, shellvet } from "../lib/peers.mjs";
 import { duration, table, timeTable } from "../lib/report.mjs";
@@ -144,13 +144,16 @@ export default async function decisions({ quick }) {
   const by = (policy) => (command) => policy.check({ command }, context);
   const { checkCommand } = await load("cc-safety-net", "dist/api.js");
   const peers = { "Gemini CLI's `PolicyEngine.check`": await geminiEngine(), "cc-safety-net's `checkCommand`": (command) => checkCommand({ command, cwd: repository }) };
-  timeTable(`A decision, over ${commands.length} agent-style commands`, {
-    ...(await inNode({ "shellvet in Node": by(policy) }, commands, 5)),
-    "shellvet in Rust": native(commands),
-    ...(await inNode(peers, commands, 1)),
-  });
+  const sets = { "agent-style": commands, fresh: freshRows().map((row) => row.command) };
+  for (const [name, set] of Object.entries(sets)) {
+    timeTable(`A decision, over ${set.length} ${name} commands`, {
+      ...(await inNode({ "shellvet in Node": by(policy) }, set, 5)),
+      "shellvet in Rust": native(set),
+      ...(await inNode(peers, set, 1)),
+    });
+  }
   const policies = ["structured", "regex"].flatMap((form) => [100, 1000].map((count) => [`${count} ${form} rules`, by(manyRules(count, form))]));
-  timeTable("The same with more rules, in Node", await inNode(Object.fromEntries(policies), commands, 1));
+  timeTable("The agent-style commands with more rules, in Node", await inNode(Object.fromEntries(policies), commands, 1));
   await growth(policy, quick ? 3 : 15);
   largeCommands(commands, quick);
   commandLine(commands, quick ? 100 : 1000);
