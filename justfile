@@ -3,20 +3,21 @@
 set positional-arguments
 
 export CARGO_TARGET_DIR := justfile_directory() / "target"
+python := justfile_directory() / ".tools/python/bin/python"
 node_test := "--test --test-concurrency=1 --test-reporter=spec --test-timeout=600000"
 
 # Build target/release/shellvet and the npm package in pkg/
 build: binary wasm (package "release")
 
 # Run every test
-test: build test-rust test-js
+test: build wheel test-rust test-js test-python
 
 # Start the agent demo
 demo: build
     @exec node node-demo/dist/server/main.js
 
 # Run the benchmarks
-bench *args: build
+bench *args: build wheel
     node bench/main.mjs "$@"
 
 # Compare the policy with real bash on this many generated scripts
@@ -41,16 +42,16 @@ cross-build:
 fuzz seconds="60" *targets:
     fuzz/run "$@"
 
-# Write the npm tarballs to target/npm/
-pack: build
+# Write the npm tarballs to target/npm/, and the wheel to target/wheels/
+pack: build wheel
     mkdir -p target/npm
     npm pack --pack-destination target/npm ./pkg ./pkg/platform
 
 # Check formatting, lints and types
-lint: build-debug lint-rust lint-js
+lint: build-debug (wheel "debug") lint-rust lint-js lint-python
 
 # Everything that CI runs
-ci: build cross-build lint-rust lint-js test-rust test-js
+ci: build wheel cross-build lint-rust lint-js lint-python test-rust test-js test-python
 
 # Like build, with a debug binary, which compiles much sooner
 build-debug: wasm && (package "debug")
@@ -65,6 +66,14 @@ test-js *files:
     node {{ node_test }} {{ if files == "" { "pkg/test/*.test.mjs node-demo/test/*.test.mjs tests/hosts/*.test.mjs" } else { '"$@"' } }}
     {{ if files == "" { '"${NODE_22:-node}" ' + node_test + " pkg/test/node22/*.test.mjs" } else { "" } }}
 
+# Run the Python tests, or some of them, against the last wheel
+test-python *args:
+    PYTHONPATH="$PWD/target/python" {{ python }} -m pytest "$@"
+
+# Install the last commit with pip from its git URL, which compiles it afresh
+test-python-from-git: build wheel
+    SHELLVET_FROM_GIT=1 just test-python crates/python/tests/test_install.py
+
 test-rust:
     cargo test --locked --workspace
 
@@ -77,6 +86,18 @@ lint-rust:
 
 lint-js:
     npm run --silent lint
+
+lint-python:
+    {{ python }} -m ruff format --check
+    {{ python }} -m ruff check
+    {{ python }} -m mypy
+
+# Build the wheel around the last binary, and unpack it in target/python/ for the tests
+wheel profile="release":
+    rm -rf target/wheels target/python
+    SHELLVET_BINARY="$PWD/target/{{ profile }}/shellvet" {{ python }} -B crates/python/packaging/backend.py \
+        target/wheels --interpreter {{ python }} {{ if profile == "release" { "--release" } else { "" } }}
+    {{ python }} -m pip install --quiet --no-index --target target/python target/wheels/*.whl
 
 # A static binary runs on any Linux. With nothing to relocate, it also starts sooner
 binary:

@@ -37,7 +37,8 @@ has clang-19 || has clang || packages+=(clang)
 [[ ! ${1:-} =~ ^(test|bench|ci) ]] || has "${CHROMIUM:-chromium}" || packages+=(chromium)
 [[ ${1:-} != bench ]] || { has socat || packages+=(socat); has rg || packages+=(ripgrep); }
 [[ ! ${1:-} =~ ^(test|bench|ci) ]] || has curl || packages+=(curl)
-[[ ! ${1:-} =~ ^(test|ci) ]] || /usr/bin/python3 -c 'import ensurepip' 2>/dev/null || packages+=(python3-venv)
+needs_python='^(test|ci|lint|pack|wheel|bench|.*-python.*)$'
+[[ ! ${1:-} =~ ^test|$needs_python ]] || /usr/bin/python3 -c 'import ensurepip' 2>/dev/null || packages+=(python3-venv)
 if [[ ${1:-} =~ ^(test|ci|check-cpython) ]]; then
   for program in gdb less lsof tmux vi:vim-tiny pgrep:procps getfattr:attr getfacl:acl; do
     has "${program%:*}" || packages+=("${program#*:}")
@@ -123,6 +124,21 @@ if [[ ${1:-} =~ ^(test|ci) ]] && (($(node -p 'parseInt(process.versions.node)') 
     say "installing Node.js 22 into .tools/, for the tests of AI SDK 7"
     npm install --silent --ignore-scripts --prefix "$tools/node22" "$package@22"
   fi
+fi
+
+requirements=crates/python/requirements.txt
+if [[ ${1:-} =~ $needs_python ]] && ! cmp -s $requirements "$tools/python/requirements.txt"; then
+  say "installing Python's tools and the agent frameworks into .tools/python"
+  python=python3
+  python3 -c 'import sys; sys.exit(sys.version_info < (3, 11))' || {
+    has micromamba || die "install Python 3.11 or later"
+    conda "$tools/cpython" python=3.11 && python=$tools/cpython/bin/python3
+  }
+  "$python" -m venv --clear "$tools/python"
+  # uv installs these hundred packages many times sooner than pip.
+  "$tools/python/bin/pip" install --quiet "$(grep ^uv== $requirements)"
+  "$tools/python/bin/uv" pip install --quiet --python "$tools/python/bin/python" --no-deps -r $requirements
+  cp $requirements "$tools/python/"
 fi
 
 exec just "$@"

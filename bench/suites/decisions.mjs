@@ -22,7 +22,7 @@ async function geminiEngine() {
   return (command) => engine.check({ name: "run_shell_command", args: { command } }, undefined);
 }
 
-function native(commands) {
+export function native(commands) {
   const args = ["bench", "--quiet", "--locked", "-p", "shellvet-policy", "--bench", "decide"];
   return spread(JSON.parse(execFileSync("cargo", args, { cwd: repository, input: JSON.stringify(commands), stdio: ["pipe", "pipe", 2] })));
 }

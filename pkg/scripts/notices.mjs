@@ -1,4 +1,4 @@
-// Writes the notices of the code that the wasm and the binary link in, beside each.
+// Writes the notices of the code that the wasm, the binary and the wheel link in, beside each.
 // It fails on a shipped dependency whose licence nobody has accepted.
 
 import { execFileSync } from "node:child_process";
@@ -62,8 +62,8 @@ function write(folder, notices) {
   const byText = new Map();
   for (const [title, text] of notices) {
     const words = text.trim().split(/\s+/).join(" ");
-    if (!byText.has(words)) byText.set(words, { titles: [], text });
-    byText.get(words).titles.push(title);
+    if (!byText.has(words)) byText.set(words, { titles: new Set(), text });
+    byText.get(words).titles.add(title);
   }
   const rule = "=".repeat(80);
   const sections = [...byText.values()].map(({ titles, text }) =>
@@ -75,4 +75,6 @@ function write(folder, notices) {
 const host = run("rustc", "--print", "host-tuple").trim();
 const system = host.endsWith("-gnu") ? [RUST, glibc()] : [RUST];
 write("pkg", [RUST, ...linkedInto("shellvet-wasm", "wasm32-unknown-unknown")]);
-write("pkg/platform", [...system, ...linkedInto("shellvet", host)]);
+const binary = [...system, ...linkedInto("shellvet", host)];
+write("pkg/platform", binary);
+write("crates/python/python/shellvet", [...binary, ...linkedInto("shellvet-python", host)]);

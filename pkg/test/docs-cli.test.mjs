@@ -114,8 +114,9 @@ for (const [kind, run] of Object.entries(RUNNERS)) {
 }
 
 test("no example is of a kind that nothing runs", () => {
-  // docs.test.mjs runs js and html. A container needs an engine and a base image, which CI lacks.
-  const known = [...Object.keys(RUNNERS), "js", "html", "container"];
+  // docs.test.mjs runs js and html, and pytest runs python.
+  // A container needs an engine and a base image, which CI lacks.
+  const known = [...Object.keys(RUNNERS), "js", "html", "python", "container"];
   const unknown = EXAMPLES.filter(({ kind }) => !known.includes(kind));
   assert.deepEqual(unknown, []);
   assert.ok(examples("sh").length > 0);

@@ -35,7 +35,9 @@ class Outcomes(unittest.TestResult):
         for test, why in self.skipped:
             self.all[getattr(test, "test_case", test).id()] = f"skipped: {why}"
         for test, trace in self.failures + self.errors:
-            self.all[getattr(test, "test_case", test).id()] = f"failed: {trace.strip().splitlines()[-1]}"
+            self.all[getattr(test, "test_case", test).id()] = (
+                f"failed: {trace.strip().splitlines()[-1]}"
+            )
         return self.all
 
 
@@ -53,9 +55,13 @@ def outcomes_of(suite: str, place: str) -> dict[str, str]:
     command = [sys.executable, __file__, "--run", suite, f"{folder}/report.json"]
     if place == "inside":
         command = ["shellvet", "run", "--yes", "--workspace", folder, shlex.join(command)]
-    ran = subprocess.run(command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+    ran = subprocess.run(
+        command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, check=False
+    )
     if ran.returncode != 0:
-        sys.exit(f"test_{suite} ended with {ran.returncode} {place}:\n{ran.stderr.decode()[-2000:]}")
+        sys.exit(
+            f"test_{suite} ended with {ran.returncode} {place}:\n{ran.stderr.decode()[-2000:]}"
+        )
     with open(f"{folder}/report.json") as file:
         outcomes: dict[str, str] = json.load(file)
     return outcomes
@@ -68,9 +74,18 @@ def compare(suite: str) -> bool:
         for test in sorted(outside | inside)
         if outside.get(test, "").split(":")[0] != inside.get(test, "").split(":")[0]
     ]
-    patterns = [pattern for patterns in DELIBERATE_AS_ROOT.values() for pattern in patterns if os.geteuid() == 0]
-    unexpected = [test for test in differing if not any(fnmatch.fnmatch(test, f"*.{it}") for it in patterns)]
-    print(f"test_{suite}: {len(outside)} tests, {len(differing) - len(unexpected)} differ on purpose")
+    patterns = [
+        pattern
+        for patterns in DELIBERATE_AS_ROOT.values()
+        for pattern in patterns
+        if os.geteuid() == 0
+    ]
+    unexpected = [
+        test for test in differing if not any(fnmatch.fnmatch(test, f"*.{it}") for it in patterns)
+    ]
+    print(
+        f"test_{suite}: {len(outside)} tests, {len(differing) - len(unexpected)} differ on purpose"
+    )
     for test in unexpected:
         print(f"{test}\n  outside: {outside.get(test)}\n  inside:  {inside.get(test)}")
     return bool(outside) and not unexpected

@@ -1,4 +1,6 @@
-"""Does random things to the files in the working folder. Most of them fail, which is part of the test.
+"""Does random things to the files in the working folder.
+
+Most of them fail, which is part of the test.
 
 Usage: operations.py SEED COUNT
 """
@@ -17,7 +19,11 @@ held = []
 
 def path():
     if dice.random() < 0.7:
-        found = [os.path.join(folder, name) for folder, inner, files in os.walk(".") for name in inner + files]
+        found = [
+            os.path.join(folder, name)
+            for folder, inner, files in os.walk(".")
+            for name in inner + files
+        ]
         if found:
             return dice.choice(sorted(found))
     return new_path()
@@ -25,7 +31,9 @@ def path():
 
 def new_path():
     folders = sorted(folder for folder, _, _ in os.walk("."))
-    return os.path.join(dice.choice(folders), dice.choice(["a", "b", "c", "d e", "é", "build", "\udcff"]))
+    return os.path.join(
+        dice.choice(folders), dice.choice(["a", "b", "c", "d e", "é", "build", "\udcff"])
+    )
 
 
 def content():
@@ -78,7 +86,10 @@ OPERATIONS = [
     lambda: os.link(path(), new_path(), follow_symlinks=False),
     lambda: os.symlink(dice.choice(["a", "b", "c/a", "missing"]), new_path()),
     lambda: os.mkfifo(new_path()),
-    lambda: os.chmod(name := path(), dice.choice([0o755, 0o700, 0o555] + [0o644, 0o444] * (not os.path.isdir(name)))),
+    lambda: os.chmod(
+        name := path(),
+        dice.choice([0o755, 0o700, 0o555] + [0o644, 0o444] * (not os.path.isdir(name))),
+    ),
     lambda: os.utime(path(), ns=(1, dice.randrange(10**18)), follow_symlinks=False),
     lambda: os.setxattr(path(), "user.note", content()[:20]),
     lambda: os.removexattr(path(), "user.note"),
