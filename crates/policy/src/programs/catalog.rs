@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::flags::parse_form;
-use super::secrets::{OPERANDS, SETTINGS};
-use super::spec::Spec;
+use super::spec::{OPERANDS, SETTINGS, Spec};
 use super::{output, packed};
 use crate::text::listed;
 

@@ -3,13 +3,8 @@
 use super::catalog::Catalog;
 use super::flags::parse_form;
 use super::reading::Reading;
-use super::spec::Arity;
+use super::spec::{Arity, OPERANDS, SETTINGS};
 use crate::text::{Arg, listed, split_value};
-
-/// In a spec's `secrets`: every operand.
-pub const OPERANDS: &str = "operands";
-/// In a spec's `secrets`: the operand after the name of a secret.
-pub const SETTINGS: &str = "settings";
 
 const SECRET_WORDS: &str = "*token *secret secrets *password *passwd *passphrase pass sshpass pw \
     pat credential credentials cookie key apikey accesskey secretkey auth authorization";

@@ -9,6 +9,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::effects::Effects;
 
+/// In a spec's `secrets`: every operand.
+pub const OPERANDS: &str = "operands";
+/// In a spec's `secrets`: the operand after the name of a secret.
+pub const SETTINGS: &str = "settings";
+
 /// What a program or subcommand does with its arguments.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]

@@ -5,13 +5,15 @@ use std::cell::OnceCell;
 use super::askable::{self, Standing};
 use super::guards::Guards;
 use super::places::{Places, Reach, Setting};
-use super::rule::Marked;
 use crate::effects::Effects;
 use crate::fact::Fact;
 use crate::flow::{Act, PathUse};
 use crate::hosts::{HostPattern, Scope};
 use crate::programs::Access;
 use crate::text::{Arg, Span};
+
+/// Words, and the reason why a name in them is guarded.
+pub type Marked = (Span, Option<&'static str>);
 
 pub struct ExaminedAct<'e> {
     pub act: &'e Act<'e>,

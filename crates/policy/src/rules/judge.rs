@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::iter;
 
-use super::examined::ExaminedAct;
+use super::examined::{ExaminedAct, Marked};
 use super::places::Setting;
 use super::record::{MAX_FINDINGS, Record, ceiling_finding};
-use super::rule::{Marked, Rule};
+use super::rule::Rule;
 use super::rule_set::RuleSet;
 use super::suggest::suggest;
 use super::{askable, file_tools};

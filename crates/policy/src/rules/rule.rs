@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::examined::ExaminedAct;
+use super::examined::{ExaminedAct, Marked};
 use super::pattern::Pattern;
 use super::places::Places;
 use super::regex::Regex;
@@ -11,11 +11,8 @@ use crate::effects::Effects;
 use crate::flow::PathUse;
 use crate::paths::folder_name;
 use crate::programs::Access;
-use crate::text::{Span, base_name, glob_matches};
+use crate::text::{base_name, glob_matches};
 use crate::{Finding, Source, Verdict};
-
-/// Words, and the reason why a name in them is guarded.
-pub type Marked = (Span, Option<&'static str>);
 
 type Text = Cow<'static, str>;
 type Texts = Cow<'static, [Text]>;

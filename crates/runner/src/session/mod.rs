@@ -12,6 +12,7 @@ mod previews;
 mod rules;
 mod running;
 mod shells;
+mod started;
 mod streams;
 mod task;
 mod trail;

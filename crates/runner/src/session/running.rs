@@ -5,7 +5,7 @@ use std::io;
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use shellvet_host::lock;
 use shellvet_host::protocol::exit::{CANCELLED, KILLED, TIMED_OUT};
@@ -16,24 +16,13 @@ use shellvet_policy::Tool;
 use shellvet_sandbox::{self as sandbox, Cause, Ending, Process};
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 
-use super::admission::Admitted;
 use super::network::Network;
+use super::started::Started;
 use super::streams::Streams;
 use super::{Session, sandbox_failure};
 use crate::client::{Cancel, Client, TerminalEvent};
 use crate::input::Input;
 use crate::output::{Capture, Produced, Pump, Saving};
-use crate::shell;
-
-/// How a call was started.
-pub struct Started {
-    pub admitted: Arc<Admitted>,
-    pub at: Instant,
-    pub timeout: Option<Duration>,
-    pub is_preview: bool,
-    pub has_credentials: bool,
-    pub shell: Option<shell::Start>,
-}
 
 /// Dropping it stops the command.
 pub struct Running {
