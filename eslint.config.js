@@ -19,5 +19,11 @@ export default defineConfig(
     languageOptions: { parserOptions: { parser: typescript.parser } },
     rules: { "vue/no-v-html": "error" },
   },
+  {
+    files: ["crates/grammar/grammar.js"],
+    languageOptions: {
+      globals: { choice: false, grammar: false, optional: false, repeat: false, seq: false },
+    },
+  },
   { files: ["examples/**/*.{ts,mts}"], extends: [typescript.configs.recommended] },
 );
