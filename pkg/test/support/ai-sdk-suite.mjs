@@ -79,6 +79,7 @@ export function testAiSdk(sdk) {
       "writeFile: path content",
       "editFile: path search replace replaceAll",
       "listDirectory: path",
+      "undo: checkpoint",
     ]);
   });
 

@@ -91,14 +91,14 @@ pub fn diff(DiffArgs { common, id }: DiffArgs) -> anyhow::Result<ExitCode> {
 pub fn undo(UndoArgs { common, force, only, id }: UndoArgs) -> anyhow::Result<ExitCode> {
     common.show(
         async |session| session.undo(id, only, force, Requester::Person).await,
-        |it| report("undid", it),
+        |it| report("undid", "reverted", it),
     )
 }
 
 pub fn redo(RedoArgs { common, force }: RedoArgs) -> anyhow::Result<ExitCode> {
     common.show(
         async |session| session.redo(force, Requester::Person).await,
-        |it| report("redid", it),
+        |it| report("redid", "changed", it),
     )
 }
 
@@ -126,13 +126,13 @@ fn describe(Checkpoint { id, time, command, counts, unkept, undone }: &Checkpoin
     text
 }
 
-fn report(verb: &str, Changed { paths, checkpoints, unkept, .. }: &Changed) -> String {
+fn report(verb: &str, label: &str, Changed { paths, checkpoints, unkept, .. }: &Changed) -> String {
     let mut text = String::new();
     for Checkpoint { id, command, .. } in checkpoints.iter().rev() {
         let _ = writeln!(text, "{verb} {id}  {}", shortened(command));
     }
-    let restored: Vec<_> = paths.iter().filter(|path| !unkept.contains(path)).collect();
-    for (label, paths) in [("restored", restored), ("not kept", unkept.iter().collect())] {
+    let changed: Vec<_> = paths.iter().filter(|path| !unkept.contains(path)).collect();
+    for (label, paths) in [(label, changed), ("not kept", unkept.iter().collect())] {
         paths
             .iter()
             .take(MAX_PATHS)

@@ -286,7 +286,7 @@ fn the_model_undoes_only_its_own_calls() {
             .stderr()
             .contains("another session's")
     );
-    assert!(serve.call(json!({ "tool": "undo" })).clean().contains("Restored build/a"));
+    assert!(serve.call(json!({ "tool": "undo" })).clean().contains("Reverted build/a"));
     serve.call(json!({ "tool": "undo", "checkpoint": first })).clean();
     assert!(scene.has("other") && !scene.has("build"));
 

@@ -23,7 +23,7 @@ pub enum Requester {
     Model,
 }
 
-/// The model is told of no more restored paths than this.
+/// The model is told of no more paths than this.
 const MAX_TOLD: usize = 50;
 
 impl Session {
@@ -78,15 +78,15 @@ impl Session {
                     .iter()
                     .rev()
                     .map(|it| format!("Took back {}: {}\n", it.id, it.command));
-                let restored = paths.iter().take(MAX_TOLD).map(|path| {
+                let reverted = paths.iter().take(MAX_TOLD).map(|path| {
                     format!(
                         "{} {path}\n",
-                        if unkept.contains(path) { "Not kept:" } else { "Restored" }
+                        if unkept.contains(path) { "Not kept:" } else { "Reverted" }
                     )
                 });
                 let more = (paths.len() > MAX_TOLD)
                     .then(|| format!("and {} more\n", paths.len() - MAX_TOLD));
-                RunResult { stdout: calls.chain(restored).chain(more).collect(), ..result }
+                RunResult { stdout: calls.chain(reverted).chain(more).collect(), ..result }
             }
             Err(failure) => RunResult { exit_code: 1, stderr: failure.message + "\n", ..result },
         })
