@@ -1,7 +1,8 @@
 // Runs the manual's command lines, settings and protocol messages, in a scratch home.
 
 import assert from "node:assert/strict";
-import { execFileSync, spawn, spawnSync } from "node:child_process";
+import { execFileSync, spawn } from "node:child_process";
+import { once } from "node:events";
 import { chmodSync, mkdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
@@ -43,26 +44,32 @@ function reader(code) {
 }
 
 /** Types `line` at a terminal, and approves any preview. Gives what it printed. */
-function type(line, options) {
+async function type(line, options) {
   const args = ["--quiet", "--return", "--echo=never", "--command", line, "/dev/null"];
-  const input = line.includes("--preview") ? "y\ny\n" : "";
-  const { status, stdout } = spawnSync("script", args, { ...options, input });
-  const printed = stdout.toString().replaceAll("\r\n", "\n");
+  const terminal = spawn("script", args, options);
+  if (!line.includes("--preview")) terminal.stdin.end();
+  let screen = "";
+  terminal.stdout.setEncoding("utf8").on("data", (text) => {
+    screen += text;
+    if (screen.endsWith("[y/N] ") && terminal.stdin.writable) terminal.stdin.write("y\n");
+  });
+  const [status] = await once(terminal, "close");
+  const printed = screen.replaceAll("\r\n", "\n");
   const verdicts = line.startsWith("shellvet check") ? [3, 4] : [];
   assert.ok([0, ...verdicts].includes(status), `${line}\nended with ${status}:\n${printed}`);
   return printed;
 }
 
 const RUNNERS = {
-  sh(code) {
+  async sh(code) {
     const options = reader(code);
-    for (const line of code.trimEnd().split(/(?<!\\)\n/)) type(line, options);
+    for (const line of code.trimEnd().split(/(?<!\\)\n/)) await type(line, options);
   },
 
-  console(code) {
+  async console(code) {
     const options = reader(code);
     for (const [, line, shown] of code.matchAll(/^\$ (.*)\n((?:[^$].*\n)*)/gm)) {
-      const printed = type(line, options);
+      const printed = await type(line, options);
       if (shown) assert.equal(printed, shown);
     }
   },
@@ -116,7 +123,8 @@ for (const [kind, run] of Object.entries(RUNNERS)) {
 test("no example is of a kind that nothing runs", () => {
   // docs.test.mjs runs js and html, and pytest runs python.
   // A container needs an engine and a base image, which CI lacks.
-  const known = [...Object.keys(RUNNERS), "js", "html", "python", "container"];
+  // Text is a sample, with ids and times that differ in each run.
+  const known = [...Object.keys(RUNNERS), "js", "html", "python", "container", "text"];
   const unknown = EXAMPLES.filter(({ kind }) => !known.includes(kind));
   assert.deepEqual(unknown, []);
   assert.ok(examples("sh").length > 0);

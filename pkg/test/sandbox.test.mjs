@@ -106,7 +106,7 @@ test("file tools", async (t) => {
   assert.deepEqual([stdout, file.nextOffset], ["ne", 3]);
   const { entries } = (await box.listDirectory("a")).file;
   assert.deepEqual(entries, [{ name: "b.txt", kind: "file", size: 7 }]);
-  assert.equal((await box.writeFile(".env", "x")).refusal, "denied");
+  assert.equal((await box.writeFile(".env", "x")).refusal, "needsApproval");
 });
 
 test("background jobs have output, stop, and end with the sandbox", async (t) => {
@@ -197,7 +197,7 @@ test("bad input is an error that names the place, and the sandbox goes on", asyn
   await invalid(Sandbox.open({ workspace, policy: { rule: [] } }), /rule/);
   await assert.rejects(Sandbox.open({ workspace: join(workspace, "absent") }), /absent/);
   await invalid(box.run({ command: "ls", mode: "yolo" }), /mode/);
-  await invalid(box.run({ command: "ls" }, { timeout: 1 }), /options\.timeout/);
+  await invalid(box.run({ command: "ls" }, { timeLimit: 1 }), /options\.timeLimit/);
   await invalid(Sandbox.open({ workspace: "" }), /options\.workspace/);
   await invalid(
     Sandbox.open({ workspace, policy: { sandbox: { timeout: "1" } } }),
@@ -234,7 +234,7 @@ test("a host that forgets to close still exits, and its jobs end", async () => {
 
 test("a shell's context lets the wasm decide as the runner does", async (t) => {
   const { Policy } = await import("shellvet");
-  const { box } = await openSandbox(t, { files: { "app/a": "" } });
+  const { box } = await openSandbox(t, { files: { "app/a": "" }, onAsk: () => true });
   await box.run({ command: "cd app; ls() { curl example.com; }" }, { shell: "main" });
   const call = { command: "ls > out" };
   const { decision, context } = await box.check(call, { shell: "main" });

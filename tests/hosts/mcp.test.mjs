@@ -58,13 +58,15 @@ for (const mode of ["legacy", { pin: "2026-07-28" }]) {
         tools.map((tool) => [tool.name, Object.keys(tool.inputSchema.properties).sort().join(" ")]),
       );
       assert.deepEqual(fields, {
-        runCommand: "command description hosts runInBackground timeout",
+        runCommand: "command description hosts paths runInBackground timeout tty",
         readFile: "length offset path",
         writeFile: "content path",
         editFile: "path replace replaceAll search",
         listDirectory: "path",
         listJobs: "",
-        jobOutput: "job wait",
+        jobOutput: "job quiet wait",
+        jobInput: "endInput input job",
+        undo: "checkpoint",
         stopJob: "job",
       });
     });

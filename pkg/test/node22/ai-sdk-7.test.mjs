@@ -93,7 +93,6 @@ test("the session's processes", async (t) => {
   const aborted = await session.spawn({ command: "sleep 9999", abortSignal: controller.signal });
   controller.abort(new Error("enough"));
   await assert.rejects(aborted.wait(), /enough/);
-  await assert.rejects(session.spawn({ command: "cat", stdin: true }), /standard input/);
 });
 
 test("the session's files", async (t) => {

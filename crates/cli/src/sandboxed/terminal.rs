@@ -5,7 +5,10 @@
 use std::io;
 use std::os::fd::OwnedFd;
 
-use rustix::termios::{self, OptionalActions, Termios, tcgetattr, tcgetwinsize, tcsetattr};
+use rustix::termios::{
+    self, LocalModes, OptionalActions, SpecialCodeIndex, Termios, tcgetattr, tcgetwinsize,
+    tcsetattr,
+};
 use shellvet_host::protocol::TerminalSize;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::unix::pipe::{Receiver, Sender};
@@ -66,11 +69,25 @@ impl Terminal {
     /// From now on every key goes to the command as it is, Ctrl-C too.
     pub fn take_keys(&mut self) {
         if let (Some(_), None, Ok(usual)) = (&self.inner, &self.usual, tcgetattr(&self.own)) {
+            self.keep_typed_ahead(&usual);
             let mut raw = usual.clone();
             raw.make_raw();
             self.usual = tcsetattr(&self.own, OptionalActions::Now, &raw).ok().map(|()| usual);
         }
         self.pass_size();
+    }
+
+    /// In raw mode, a Ctrl-D that was typed earlier would be read as a NUL.
+    fn keep_typed_ahead(&mut self, usual: &Termios) {
+        let mut line = [0; 4096];
+        while usual.local_modes.contains(LocalModes::ICANON)
+            && let Ok(length) = rustix::io::read(&self.own, &mut line)
+        {
+            if length == 0 {
+                return self.pending.push(usual.special_codes[SpecialCodeIndex::VEOF]);
+            }
+            self.pending.extend(&line[..length]);
+        }
     }
 
     pub fn release(&mut self) {
