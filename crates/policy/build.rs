@@ -75,32 +75,32 @@ fn pack_specs(out: &Path) -> Result<()> {
         if let Some(Value::Object(subs)) = fields.remove("sub") {
             specs.extend(subs);
         }
-        let [name, aliases] = [&name, aliases].map(|text| append(&mut packed, text));
-        entries.push([
-            name,
-            aliases,
-            append(&mut packed, &spec.to_string()),
-            [first_sub, specs.len()],
-        ]);
+        entries.push((packed.len(), [name.len(), aliases.len()], first_sub));
+        packed.extend([&name, aliases, &spec.to_string()]);
     }
-    let mut index = |is_prefix: bool| -> Vec<([usize; 2], usize)> {
+    let lengths = Vec::from_iter(entries.iter().map(|entry| entry.1));
+    let starts = Vec::from_iter(entries.iter().map(|entry| entry.0).chain([packed.len()]));
+    let subs = Vec::from_iter(entries.iter().map(|entry| entry.2).chain([specs.len()]));
+    let mut index = |is_prefix: bool| -> Vec<(usize, usize, usize)> {
         let names = names.iter().filter(|(name, _)| name.ends_with('*') == is_prefix);
-        names.map(|(name, spec)| (append(&mut packed, name.trim_end_matches('*')), *spec)).collect()
+        let append = |(name, spec): (&String, &usize)| {
+            let (start, name) = (packed.len(), name.trim_end_matches('*'));
+            packed.push_str(name);
+            (start, name.len(), *spec)
+        };
+        names.map(append).collect()
     };
     let mut code = String::new();
     for (table, entries) in [("NAMES", index(false)), ("PREFIXES", index(true))] {
-        writeln!(code, "static {table}: [(Range, u32); {}] = {entries:?};", entries.len())?;
+        writeln!(code, "static {table}: [Name; {}] = {entries:?};", entries.len())?;
     }
     writeln!(code, "const PROGRAM_COUNT: u32 = {program_count};")?;
     writeln!(code, "const SPEC_COUNT: usize = {};", entries.len())?;
-    writeln!(code, "static SPECS: [[Range; 4]; SPEC_COUNT] = {entries:?};")?;
+    writeln!(code, "static STARTS: [u32; SPEC_COUNT + 1] = {starts:?};")?;
+    writeln!(code, "static NAME_LENGTHS: [[u16; 2]; SPEC_COUNT] = {lengths:?};")?;
+    writeln!(code, "static FIRST_SUBS: [u16; SPEC_COUNT + 1] = {subs:?};")?;
     fs::write(out.join("specs.txt"), packed)?;
     Ok(fs::write(out.join("specs.rs"), code)?)
-}
-
-fn append(packed: &mut String, text: &str) -> [usize; 2] {
-    packed.push_str(text);
-    [packed.len() - text.len(), packed.len()]
 }
 
 fn fold_blanks(value: &mut Value) {

@@ -1,12 +1,12 @@
 //! The entries of `sandbox.credentials`, with their presets spelt out.
 
-use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use serde::Deserialize;
 
 use crate::config::{CredentialConfig, SandboxConfig};
 use crate::hosts::HostPattern;
+use crate::own_data::read_own_json;
 use crate::requests::RequestPattern;
 use crate::{Config, ConfigError, GrantedCredential};
 
@@ -50,9 +50,10 @@ struct PresetHost {
 }
 
 /// Through JSON, so that the wasm has one reader of TOML. A test finds a broken file.
-static PRESETS: LazyLock<BTreeMap<String, Preset>> = LazyLock::new(|| {
+static PRESETS: LazyLock<Vec<(String, Preset)>> = LazyLock::new(|| {
     let tree = Config::read_toml::<serde_json::Value>(include_str!("../presets.toml"));
-    tree.ok().and_then(|tree| serde_json::from_str(&tree.to_string()).ok()).unwrap_or_default()
+    let entries = tree.iter().filter_map(|tree| tree.as_object()).flatten();
+    entries.filter_map(|(name, it)| Some((name.clone(), read_own_json(&it.to_string())?))).collect()
 });
 
 impl SandboxConfig {
@@ -90,7 +91,7 @@ fn spell_out(entry: &CredentialConfig) -> Result<Vec<Credential>, String> {
         });
     };
     let preset = preset(name).ok_or_else(|| {
-        let known: Vec<_> = PRESETS.keys().map(String::as_str).collect();
+        let known: Vec<_> = PRESETS.iter().map(|(name, _)| name.as_str()).collect();
         format!("there is no preset {name:?}; use {}", known.join(", "))
     })?;
     let env = [entry.env.clone(), preset.env].concat();
@@ -108,9 +109,10 @@ fn spell_out(entry: &CredentialConfig) -> Result<Vec<Credential>, String> {
 
 /// A preset that extends another adds requests to that one's hosts, in their order.
 fn preset(name: &str) -> Option<Preset> {
-    let own = PRESETS.get(name)?.clone();
+    let named = |name: &str| Some(PRESETS.iter().find(|it| it.0 == name)?.1.clone());
+    let own = named(name)?;
     let Some(base) = &own.extends else { return Some(own) };
-    let mut whole = PRESETS.get(base)?.clone();
+    let mut whole = named(base)?;
     whole.hosts.iter_mut().zip(own.hosts).for_each(|(to, more)| to.requests.extend(more.requests));
     Some(whole)
 }

@@ -3,12 +3,15 @@
 use std::sync::OnceLock;
 
 use super::spec::Spec;
+use crate::own_data::read_own_json;
 use crate::text::glob_matches;
 
-/// Of bytes in `PACKED`, or of entries in `SPECS`.
+/// Of bytes in `PACKED`, or of entries.
 type Range = [u32; 2];
+/// A program's name: its start in `PACKED`, its length, and its entry.
+type Name = (u32, u16, u16);
 
-// `SPECS` holds each one's name, aliases, JSON and subcommands, the programs first.
+// Each entry of `PACKED` is a name, aliases and JSON. The programs come first.
 include!(concat!(env!("OUT_DIR"), "/specs.rs"));
 static PACKED: &str = include_str!(concat!(env!("OUT_DIR"), "/specs.txt"));
 static UNPACKED: [OnceLock<Option<Box<Spec>>>; SPEC_COUNT] =
@@ -18,26 +21,37 @@ fn text([start, end]: Range) -> &'static str {
     PACKED.get(start as usize..end as usize).unwrap_or_default()
 }
 
+/// Where an entry's name, aliases and JSON are.
+fn parts(entry: usize) -> Option<[Range; 3]> {
+    let (start, [name, aliases]) = (*STARTS.get(entry)?, NAME_LENGTHS.get(entry)?.map(u32::from));
+    let json = start + name + aliases;
+    Some([[start, start + name], [start + name, json], [json, *STARTS.get(entry + 1)?]])
+}
+
 /// The name and aliases of each entry in the range.
 fn names([start, end]: Range) -> impl Iterator<Item = (&'static str, &'static str)> + Clone {
-    let entries = SPECS.get(start as usize..end as usize).unwrap_or_default();
-    entries.iter().map(|[name, aliases, ..]| (text(*name), text(*aliases)))
+    (start as usize..end as usize)
+        .filter_map(parts)
+        .map(|[name, aliases, _]| (text(name), text(aliases)))
 }
 
 fn unpack(entry: usize) -> Option<(&'static str, &'static Spec)> {
-    let [name, _, json, packed_subs] = *SPECS.get(entry)?;
+    let [name, _, json] = parts(entry)?;
+    let packed_subs = FIRST_SUBS.get(entry..)?.first_chunk()?.map(u32::from);
     // A test loads every spec. One that failed here would be unknown.
-    let load = || Some(Box::new(Spec { packed_subs, ..serde_json::from_str(text(json)).ok()? }));
+    let load = || Some(Box::new(Spec { packed_subs, ..read_own_json(text(json))? }));
     Some((text(name), UNPACKED.get(entry)?.get_or_init(load).as_deref()?))
 }
 
 /// The program or shared table called `name`, with its own name.
 pub fn program(name: &str) -> Option<(&'static str, &'static Spec)> {
-    let bytes = |[start, end]: Range| PACKED.as_bytes().get(start as usize..end as usize);
-    let found = NAMES.binary_search_by_key(&Some(name.as_bytes()), |(range, _)| bytes(*range));
-    let exact = found.ok().and_then(|at| NAMES.get(at));
-    let (_, entry) =
-        exact.or_else(|| PREFIXES.iter().rfind(|(range, _)| name.starts_with(text(*range))))?;
+    let bytes = |&(start, length, _): &Name| {
+        PACKED.as_bytes().get(start as usize..start as usize + length as usize).unwrap_or_default()
+    };
+    let exact =
+        NAMES.binary_search_by_key(&name.as_bytes(), bytes).ok().and_then(|at| NAMES.get(at));
+    let (.., entry) =
+        exact.or_else(|| PREFIXES.iter().rfind(|it| name.as_bytes().starts_with(bytes(it))))?;
     unpack(*entry as usize)
 }
 

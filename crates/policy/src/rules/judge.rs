@@ -78,7 +78,7 @@ impl<'j> Judge<'j> {
                     matched.push((at, rule, marked));
                 }
             }
-            matched.sort_by_key(|(at, ..)| *at);
+            matched.sort_unstable_by_key(|(at, ..)| *at);
             for (_, rule, marked) in matched {
                 if !self.ask_for_guarded_paths(rule, &examined) {
                     self.report(rule, marked);

@@ -3,8 +3,6 @@
 use std::borrow::Cow;
 
 use crate::Span;
-use regex_syntax::ast::Ast;
-use regex_syntax::ast::parse::Parser;
 
 #[derive(Clone, Debug)]
 pub struct Regex {
@@ -21,7 +19,7 @@ impl Regex {
         let source = if lowers { lowered(source) } else { source.into() };
         let regex =
             regex_lite::RegexBuilder::new(&source).case_insensitive(ignores_case).build()?;
-        Ok(Self { regex, lowers, literal: longest_literal(&source) })
+        Ok(Self { regex, lowers, literal: opening_text(&source).into() })
     }
 
     pub fn find(&self, text: &str) -> Option<Span> {
@@ -43,15 +41,14 @@ impl Regex {
     }
 }
 
-/// The longest run of ASCII characters in the top-level sequence of `source`.
-fn longest_literal(source: &str) -> Vec<u8> {
-    let Ok(Ast::Concat(sequence)) = &Parser::new().parse(source) else { return Vec::new() };
-    let byte = |part: &Ast| match part {
-        Ast::Literal(literal) if literal.c.is_ascii() => Some(literal.c as u8),
-        _ => None,
-    };
-    let longest = sequence.asts.split(|part| byte(part).is_none()).max_by_key(|run| run.len());
-    longest.into_iter().flatten().filter_map(byte).collect()
+/// The plain text with which every match of `source` starts.
+fn opening_text(source: &str) -> &str {
+    let source = if source.contains('|') { "" } else { source };
+    let source = source.trim_start_matches('^').trim_start_matches(r"\b");
+    let rest =
+        source.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || " -_/=".contains(c));
+    // What follows may make the last character optional.
+    source.get(..(source.len() - rest.len()).saturating_sub(1)).unwrap_or_default()
 }
 
 /// Every character keeps its length, so spans hold for the original too.

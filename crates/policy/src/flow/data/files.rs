@@ -79,7 +79,8 @@ impl<'f> DataFlow<'f> {
         let mut places: Vec<String> = written.flat_map(|path| path.places.clone()).collect();
         let folders: Vec<String> = places.iter().take(MAX_DOWNLOAD_FOLDERS).cloned().collect();
         // `wget URL` and `curl -O URL` take the name from the URL.
-        let urls: BTreeSet<Span> = reading.hosts.iter().map(|(_, span)| *span).collect();
+        let mut urls = BTreeSet::<Span>::new();
+        urls.extend(reading.hosts.iter().map(|(_, span)| span));
         let writes = reading.effects.has(Effects::WRITE);
         for url in reading.operands.iter().filter(|url| writes && urls.contains(&url.span)) {
             let name = url.text.split(['?', '#', text::ONE]).next().map_or("", text::base_name);

@@ -88,7 +88,7 @@ impl<'p, 'a> Parser<'p, 'a> {
         self.binder.edits = self.seen.applied.iter().any(|option| option.edits);
 
         let mut lists: Vec<&Roles> = self.role_lists().collect();
-        lists.sort_by_key(|roles| roles.all().as_ptr());
+        lists.sort_unstable_by_key(|roles| roles.all().as_ptr());
         lists.dedup();
         let none = Roles::default();
         let mut shifts = Vec::new();
