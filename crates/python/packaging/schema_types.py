@@ -46,6 +46,10 @@ def choices(schema: Schema) -> list[Schema]:
     return [schema]
 
 
+def constants(schema: Schema) -> list[Any]:
+    return [schema["const"]] if "const" in schema else schema.get("enum", [])
+
+
 def fields_of(schema: Schema) -> dict[str, tuple[Schema, bool]]:
     """Each field, and whether it is always there. A tagged union has those of all its variants."""
     fields = {
@@ -71,7 +75,12 @@ class Generator:
     def annotation(self, schema: Schema | bool, *, is_input: bool = False) -> str:
         if isinstance(schema, bool):
             return "Any"
-        names = dict.fromkeys(self.single(choice, is_input) for choice in choices(schema))
+        parts = choices(schema)
+        # One `Literal` for them all reads better, and is much quicker to import.
+        values = [value for part in parts for value in constants(part)]
+        names = dict.fromkeys(
+            f"Literal{values}" if constants(part) else self.single(part, is_input) for part in parts
+        )
         return " | ".join(sorted(names, key=lambda name: name == "None"))
 
     def single(self, schema: Schema, is_input: bool) -> str:
@@ -81,8 +90,6 @@ class Generator:
             if name not in self.wanted:
                 self.wanted.append(name)
             return "Mapping[str, Any]" if is_input and self.is_record(name) else name
-        if "const" in schema or "enum" in schema:
-            return f"Literal{schema.get('enum') or [schema['const']]}"
         if schema.get("type") == "array":
             items = schema.get("items", True)
             item = self.annotation({"anyOf": items} if isinstance(items, list) else items)
