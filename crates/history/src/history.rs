@@ -288,7 +288,7 @@ impl History {
             Some(overlap)
         } else if let Some(paths) = self.named(overwritten.iter()) {
             Some(format!(
-                "{paths} changed since. With --force it goes on, and keeps the present version"
+                "{paths} changed since. With --force it goes on, and the history keeps what it replaces"
             ))
         } else {
             missed.map(|paths| {

@@ -53,9 +53,17 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let chosen = args.policy.or(path_in("SHELLVET_POLICY")).map(path::absolute).transpose()?;
     let mut changes = Vec::new();
     let mut notes = Vec::new();
+    let obstacle = args.host.filter(|_| !args.undo).and_then(|_| match args.no_sandbox {
+        true => Some("you gave --no-sandbox".to_owned()),
+        false => crate::sandboxed::obstacle(chosen.as_deref().filter(|it| it.exists())),
+    });
     if !args.undo {
         let imported = args.from.as_deref().map(import::read).transpose()?.unwrap_or_default();
-        changes = policy::changes(chosen.clone().map_or_else(usual_policy, Ok)?, &imported)?;
+        changes = policy::changes(
+            chosen.clone().map_or_else(usual_policy, Ok)?,
+            &imported,
+            obstacle.is_some(),
+        )?;
         notes = imported.notes;
     }
     if let Some(host) = args.host {
@@ -63,10 +71,6 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         if args.undo {
             changes.extend(installation.remove()?);
         } else {
-            let obstacle = match args.no_sandbox {
-                true => Some("you gave --no-sandbox".to_owned()),
-                false => crate::sandboxed::obstacle(chosen.as_deref().filter(|it| it.exists())),
-            };
             let sandbox = obstacle.is_none();
             changes.extend(installation.add(Choices { policy: chosen.as_deref(), sandbox })?);
             notes.push(what_it_gets(host.title(), obstacle));

@@ -16,19 +16,35 @@ const STARTER_TOML: &str = include_str!("starter.toml");
 const STARTER_JSON: &str = r#"{
   "$schema": "./policy.schema.json",
   "mode": "workspace",
-  "overrides": { "delete/in-workspace": "ask" }
+  "overrides": {}
 }
 "#;
 
-pub fn changes(path: PathBuf, imported: &Imported) -> anyhow::Result<Vec<Change>> {
+/// In the sandbox `rm -rf build` runs. An agent without it gets a question in place of the denial.
+fn starter(is_json: bool, lacks_sandbox: bool) -> String {
+    match (is_json, lacks_sandbox) {
+        (true, true) => STARTER_JSON.replace("{}", r#"{ "delete/in-workspace": "ask" }"#),
+        (true, false) => STARTER_JSON.into(),
+        (false, true) => {
+            STARTER_TOML.replace("[overrides]", "[overrides]\n\"delete/in-workspace\" = \"ask\"")
+        }
+        (false, false) => STARTER_TOML.into(),
+    }
+}
+
+pub fn changes(
+    path: PathBuf,
+    imported: &Imported,
+    lacks_sandbox: bool,
+) -> anyhow::Result<Vec<Change>> {
     let is_json = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"));
     let load = |text: &str| {
         Policy::new(if is_json { Config::from_json(text) } else { Config::from_toml(text) }?)
     };
     let schema_path = path.with_file_name(SCHEMA_FILE);
-    let mut wants_schema = false;
+    let (starter, mut wants_schema) = (starter(is_json, lacks_sandbox), false);
     let mut changes = vec![Change::new(path, |text| {
-        let text = text.unwrap_or(if is_json { STARTER_JSON } else { STARTER_TOML });
+        let text = text.unwrap_or(&starter);
         wants_schema = text.contains(&format!("./{SCHEMA_FILE}"));
         let additions = Additions::new(load(text)?.config(), imported)?;
         if additions.is_empty() {

@@ -130,15 +130,15 @@ pub async fn run_in(
         dangerously_disable_sandbox: args.dangerously_disable_sandbox,
         ..Call::command(&args.command)
     };
-    let (mut attendant, client) = Attendant::new(session, console, args.json)?;
     // `--yes` approves the command, not whichever hosts and paths it may try.
-    let (ask_hosts, ask_paths) = (!args.yes, !args.yes);
+    let may_ask = !args.yes && console.terminal.is_some();
+    let (mut attendant, client) = Attendant::new(session, console, args.json)?;
     let timeout = args.timeout.or(attendant.is_interactive().then_some(0));
     let params = RunParams {
         call: call.clone(),
         ask: true,
-        ask_hosts,
-        ask_paths,
+        ask_hosts: may_ask,
+        ask_paths: may_ask,
         timeout,
         mode,
         shell: args.session.clone(),

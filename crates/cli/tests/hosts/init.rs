@@ -19,10 +19,19 @@ fn the_starter_policy_is_found_and_never_overwritten() {
     assert!(!scratch.path("home/.config").exists());
     scratch.succeed(&["init"]);
     assert_eq!(scratch.run(&["check", "touch a"]).status, 0);
-    assert_eq!(scratch.run(&["check", "rm -rf build"]).status, 3);
+    assert_eq!(scratch.run(&["check", "--sandboxed", "rm -rf build"]).status, 0);
     scratch.write(POLICY, "mode = 'plan' # mine");
     assert!(scratch.succeed(&["init"]).contains("needs no change"));
     assert_eq!(scratch.read(POLICY), "mode = 'plan' # mine");
+}
+
+#[test]
+fn an_agent_without_the_sandbox_is_asked_about_deleting_a_folder() {
+    for name in ["policy.toml", "policy.json"] {
+        let scratch = Scratch::new();
+        scratch.succeed(&["init", "claude", "--no-sandbox", "--policy", name]);
+        assert_eq!(scratch.run(&["check", "--policy", name, "rm -rf build"]).status, 3);
+    }
 }
 
 #[test]

@@ -71,7 +71,10 @@ impl Summary {
         let unsandboxed = grant.is_some_and(|grant| grant.unsandboxed);
         let notes = [
             (effects.has(Effects::INSTALLS), " Its install scripts run."),
-            (self.has_doubt && !is_unreadable, " It may also run code that can't be read."),
+            (
+                self.has_doubt && !is_unreadable && !line.contains("can't be read"),
+                " It may also run code that can't be read.",
+            ),
             (shares_network, " The code that it runs shares the network."),
             (unsandboxed, " It runs outside the sandbox, with all your access."),
         ];
