@@ -6,6 +6,7 @@ pub enum Line<'a> {
     Json(&'a [u8]),
     Blank,
     /// Its start. The rest has been skipped.
+    #[cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "only serve reads it"))]
     TooLong(&'a [u8]),
 }
 

@@ -9,11 +9,11 @@ use shellvet_policy::Config;
 
 #[derive(clap::Args)]
 pub struct Args {
-    subject: Subject,
+    document: Document,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Subject {
+enum Document {
     /// The policy file
     Policy,
     /// The requests and messages of `shellvet serve`
@@ -21,9 +21,9 @@ enum Subject {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let schema = match args.subject {
-        Subject::Policy => text::<Config>(),
-        Subject::Protocol => text::<Protocol>(),
+    let schema = match args.document {
+        Document::Policy => text::<Config>(),
+        Document::Protocol => text::<Protocol>(),
     };
     crate::manual::print(schema?.as_bytes())
 }

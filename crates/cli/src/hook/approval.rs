@@ -13,7 +13,7 @@ const FORMAT: u32 = 1;
 
 /// Exactly what is approved.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Subject {
+pub struct Proposal {
     pub workspace: String,
     pub cwd: String,
     pub calls: Vec<Call>,
@@ -25,12 +25,12 @@ pub struct Subject {
 #[derive(Serialize, Deserialize)]
 pub struct Question {
     v: u32,
-    pub subject: Subject,
+    pub proposal: Proposal,
     pub reason: String,
 }
 
-impl Subject {
-    /// Short enough to type. Two calls may share one, so an approval holds the whole subject.
+impl Proposal {
+    /// Short enough to type. Two calls may share one, so an approval holds the whole proposal.
     pub fn id(&self) -> io::Result<String> {
         Ok(key_of(&serde_json::to_string(self)?)[24..].to_owned())
     }
@@ -41,7 +41,7 @@ impl Subject {
         shelf.put(
             &id,
             "question",
-            &Question { v: FORMAT, subject: self.clone(), reason: reason.into() },
+            &Question { v: FORMAT, proposal: self.clone(), reason: reason.into() },
         )?;
         Ok(id)
     }
@@ -56,7 +56,7 @@ impl Subject {
     pub fn take_approval(&self, shelf: &Shelf, lifetime: Duration) -> io::Result<bool> {
         let id = self.id()?;
         let found = shelf.get_within::<(u32, Self)>(&id, "approval", lifetime);
-        Ok(found.is_some_and(|(v, subject)| v == FORMAT && subject == *self)
+        Ok(found.is_some_and(|(v, proposal)| v == FORMAT && proposal == *self)
             && fs::remove_file(shelf.path(&id, "approval")).is_ok())
     }
 }

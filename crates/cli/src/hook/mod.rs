@@ -17,10 +17,10 @@ pub mod installed;
 mod log;
 mod own_rules;
 mod patch;
+mod path_facts;
 mod policy_alone;
 pub mod process;
 pub mod shelf;
-mod survey;
 pub mod ticket;
 pub mod with_sandbox;
 

@@ -9,7 +9,7 @@ use shellvet_policy::{
 
 use super::answer::{Answer, Ruling, reason};
 use super::event::Request;
-use super::survey::Survey;
+use super::path_facts::PathFacts;
 
 pub fn decide(policy: &Policy, context: &Context, request: &Request) -> anyhow::Result<Ruling> {
     // In the default mode every effect leaves a finding, unless an allow rule covers it.
@@ -30,17 +30,17 @@ pub fn decide_each(
     let mut ruling = Ruling::new(if can_vouch { Answer::Allow } else { Answer::Abstain });
     for call in &request.calls {
         let mut decision = policy.check(call, context)?;
-        let mut survey = Survey::default();
+        let mut facts = PathFacts::default();
         if decision.verdict != Verdict::Deny {
-            survey = Survey::of(policy, call, context, &decision);
+            facts = PathFacts::of(policy, call, context, &decision);
         }
-        if !survey.links.is_empty() {
+        if !facts.links.is_empty() {
             let mut context = context.clone();
-            context.links.append(&mut survey.links);
+            context.links.append(&mut facts.links);
             decision = policy.check(call, &context)?;
         }
-        ruling.add(judge(call, &decision, &survey.doubts), &decision);
-        for behind in survey.behind_links {
+        ruling.add(judge(call, &decision, &facts.doubts), &decision);
+        for behind in facts.behind_links {
             // A file tool's content is judged at the far end too.
             let behind = match call.path {
                 Some(_) => Call { path: behind.path, ..call.clone() },

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use shellvet_host::files::random_name;
 use shellvet_policy::{Grant, Mode};
 
-use super::approval::Subject;
+use super::approval::Proposal;
 use super::shelf::Shelf;
 use crate::report::{one_line, visible};
 
@@ -24,7 +24,7 @@ const MAX_SHOWN: usize = 1000;
 #[serde(rename_all = "camelCase")]
 pub struct Ticket {
     v: u32,
-    pub subject: Subject,
+    pub proposal: Proposal,
     pub host: String,
     pub session: String,
     pub policy: Option<PathBuf>,
@@ -49,7 +49,7 @@ pub enum Consent {
 
 impl Ticket {
     pub fn new(
-        subject: Subject,
+        proposal: Proposal,
         host: &str,
         session: String,
         policy: Option<PathBuf>,
@@ -57,7 +57,7 @@ impl Ticket {
     ) -> Self {
         Self {
             v: FORMAT,
-            subject,
+            proposal,
             host: host.to_owned(),
             session,
             policy,
@@ -72,7 +72,7 @@ impl Ticket {
     pub fn approves(&self, grant: &Grant) -> bool {
         let is_within = |all: &[String], shown: &[String]| all.iter().all(|it| shown.contains(it));
         matches!(self.consent, Consent::Given | Consent::Prompted)
-            && self.subject.grant.as_ref().is_some_and(|shown| {
+            && self.proposal.grant.as_ref().is_some_and(|shown| {
                 (shown.write || !grant.write)
                     && !grant.unsandboxed
                     && is_within(&grant.paths, &shown.paths)
@@ -82,7 +82,7 @@ impl Ticket {
     }
 
     pub fn command(&self) -> &str {
-        self.subject.calls.first().and_then(|it| it.command.as_deref()).unwrap_or_default()
+        self.proposal.calls.first().and_then(|it| it.command.as_deref()).unwrap_or_default()
     }
 
     /// Gives its id.

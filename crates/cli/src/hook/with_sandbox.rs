@@ -11,7 +11,7 @@ use shellvet_host::setup::Setup;
 use shellvet_policy::{Call, Context, Decision, Effect, Mode, Span, Tool, Verdict};
 
 use super::answer::{Answer, Ruling, reason};
-use super::approval::Subject;
+use super::approval::Proposal;
 use super::event::{Event, Request, Stage};
 use super::host::{Asking, Host};
 use super::policy_alone;
@@ -40,10 +40,10 @@ impl WithSandbox<'_> {
         let Setup { policy, context, file, .. } = self.setup;
         let call = with_wishes(command)?;
         let decision = policy.check(&call, &Context { sandboxed: true, ..context.clone() })?;
-        let subject = self.subject(vec![call.clone()], Some(&decision));
+        let proposal = self.proposal(vec![call.clone()], Some(&decision));
         let mut ruling = Ruling::new(Answer::Allow);
         ruling.add(self.answer(&call, &decision), &decision);
-        if !Path::new(&subject.cwd).starts_with(&subject.workspace) {
+        if !Path::new(&proposal.cwd).starts_with(&proposal.workspace) {
             let why = "shellvet: a command must start in the workspace. To work elsewhere, use `cd` in the command.";
             ruling.add(Answer::Deny(why.into()), &decision);
         } else if decision.verdict != Verdict::Deny
@@ -58,7 +58,7 @@ impl WithSandbox<'_> {
         }
 
         let mut ticket = Ticket::new(
-            subject,
+            proposal,
             self.host.name(),
             self.event.session(self.host.name()),
             file.clone(),
@@ -71,7 +71,7 @@ impl WithSandbox<'_> {
         if let Answer::Ask(reason) = &ruling.answer {
             ticket.question = Some(reason.clone());
         }
-        ruling.answer = self.settle(ruling.answer, &ticket.subject, asking)?;
+        ruling.answer = self.settle(ruling.answer, &ticket.proposal, asking)?;
         ticket.consent = match &ruling.answer {
             Answer::Deny(_) | Answer::Abstain => return Ok((ruling, None)),
             Answer::Allow if decision.verdict == Verdict::Allow => Consent::Unneeded,
@@ -102,7 +102,7 @@ impl WithSandbox<'_> {
                 if self.event.tool_response.to_string().contains(&receipt(&id)) =>
             {
                 Ticket::use_up(&shelf, &id)?;
-                ticket.subject.approve(&shelf)?;
+                ticket.proposal.approve(&shelf)?;
                 Answer::Abstain
             }
             _ => Answer::Abstain,
@@ -151,7 +151,7 @@ impl WithSandbox<'_> {
             let asking = self.host.asking(self.event, self.request);
             ruling.answer = self.settle(
                 ruling.answer,
-                &self.subject(self.request.calls.clone(), None),
+                &self.proposal(self.request.calls.clone(), None),
                 asking,
             )?;
         }
@@ -180,13 +180,18 @@ impl WithSandbox<'_> {
     }
 
     /// Lets an approval that a person gave ahead answer a question, or says how to give one.
-    fn settle(&self, answer: Answer, subject: &Subject, asking: Asking) -> anyhow::Result<Answer> {
+    fn settle(
+        &self,
+        answer: Answer,
+        proposal: &Proposal,
+        asking: Asking,
+    ) -> anyhow::Result<Answer> {
         let Answer::Ask(reason) = answer else { return Ok(answer) };
         let lifetime = Duration::from_millis(self.setup.policy.config().sandbox.approval_timeout);
-        if subject.take_approval(&self.shelf(), lifetime)? {
+        if proposal.take_approval(&self.shelf(), lifetime)? {
             return Ok(Answer::Allow);
         }
-        let id = subject.ask(&self.shelf(), &reason)?;
+        let id = proposal.ask(&self.shelf(), &reason)?;
         Ok(match asking {
             Asking::Impossible => Answer::Deny(format!("{reason}\n{}", how_to_approve(&id))),
             _ => Answer::Ask(format!(
@@ -195,9 +200,9 @@ impl WithSandbox<'_> {
         })
     }
 
-    fn subject(&self, calls: Vec<Call>, decision: Option<&Decision>) -> Subject {
+    fn proposal(&self, calls: Vec<Call>, decision: Option<&Decision>) -> Proposal {
         let Context { workspace, cwd, .. } = self.setup.context.clone();
-        Subject {
+        Proposal {
             workspace: workspace.unwrap_or_default(),
             cwd: cwd.unwrap_or_default(),
             calls,

@@ -27,12 +27,12 @@ pub struct Decided {
 impl Decided {
     pub async fn run(&self, session: &Session, console: &mut Console) -> anyhow::Result<RunResult> {
         let Self { id, ticket, .. } = self;
-        let call = ticket.subject.calls.first().context("the ticket holds no call")?;
+        let call = ticket.proposal.calls.first().context("the ticket holds no call")?;
         // The hook has decided it as the first command of a shell, which is how hosts run it too.
         // Nobody can be asked now, and the host keeps the time.
         let mut params = RunParams {
             call: call.clone(),
-            cwd: Some(ticket.subject.cwd.clone()),
+            cwd: Some(ticket.proposal.cwd.clone()),
             shell: Some(id.clone()),
             mode: Some(ticket.mode),
             timeout: Some(0),
@@ -62,11 +62,11 @@ impl Decided {
     }
 
     fn report_folder(&self, result: &mut RunResult) {
-        let subject = &self.ticket.subject;
+        let proposal = &self.ticket.proposal;
         let (Some(file), Some(folder)) = (&self.folder_file, &result.cwd) else { return };
-        if !is_within(&subject.workspace, folder) {
-            result.notices.push(format!("The next command starts in {}.", subject.cwd));
-        } else if *folder != subject.cwd {
+        if !is_within(&proposal.workspace, folder) {
+            result.notices.push(format!("The next command starts in {}.", proposal.cwd));
+        } else if *folder != proposal.cwd {
             let _ = File::create_new(file).and_then(|mut file| writeln!(file, "{folder}"));
         }
     }
@@ -76,7 +76,7 @@ impl Decided {
         let wish = if remedy.contains("\"hosts\"") {
             format!("host {target}")
         } else if remedy.contains("\"paths\"") {
-            let base = if target.starts_with('~') { "" } else { &self.ticket.subject.workspace };
+            let base = if target.starts_with('~') { "" } else { &self.ticket.proposal.workspace };
             format!("path {}", Path::new(base).join(&*target).display())
         } else {
             return;

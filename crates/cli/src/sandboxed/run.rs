@@ -61,7 +61,7 @@ impl From<Decided> for Args {
             options: PolicyOptions {
                 mode: Some(ticket.mode),
                 policy: ticket.policy.clone(),
-                workspace: ticket.subject.workspace.clone().into(),
+                workspace: ticket.proposal.workspace.clone().into(),
             },
             session: Some(ticket.session.clone()),
             timeout: None,

@@ -28,27 +28,27 @@ pub struct Args {
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let state = state::root()?;
     let shelf = Shelf::in_state(&state);
-    let Question { subject, reason, .. } = Question::find(&shelf, &args.id)
+    let Question { proposal, reason, .. } = Question::find(&shelf, &args.id)
         .with_context(|| format!("no call with the id {:?} is waiting", args.id))?;
     let describe = |call: &Call| call.command.clone().or_else(|| serde_json::to_string(call).ok());
-    let text = subject.calls.iter().filter_map(describe).collect::<Vec<_>>().join("\n");
-    writeln!(io::stdout(), "{}", visible(&format!("In {}:\n{text}\n\n{reason}", subject.cwd)))?;
+    let text = proposal.calls.iter().filter_map(describe).collect::<Vec<_>>().join("\n");
+    writeln!(io::stdout(), "{}", visible(&format!("In {}:\n{text}\n\n{reason}", proposal.cwd)))?;
     let approved = args.yes
         || block_on(async {
             let (mut console, _wires) = console::Console::new(console::own_descriptors()?, false)?;
             Ok(console.confirm("Let the agent do this once?").await.ok().flatten())
         })?
         .context("nothing was approved; run it at a terminal, or with --yes")?;
-    let audit = Audit::new(&state, "approve", &subject.workspace, &[]);
+    let audit = Audit::new(&state, "approve", &proposal.workspace, &[]);
     audit.set_approver(Some(&crate::sandboxed::prompt::approver(args.yes)));
     // The log takes a file's path, and never its content.
-    for call in &subject.calls {
+    for call in &proposal.calls {
         audit.record(0, AuditEvent::Approval { subject: call.text().to_owned(), approved })?;
     }
     if !approved {
         return Ok(ExitCode::from(REFUSED as u8));
     }
-    subject.approve(&shelf)?;
+    proposal.approve(&shelf)?;
     writeln!(io::stdout(), "Approved. Tell the agent to make the same call again.")?;
     Ok(ExitCode::SUCCESS)
 }

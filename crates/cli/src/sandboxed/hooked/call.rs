@@ -63,7 +63,7 @@ fn redeem(Args { id, ask, .. }: &Args) -> anyhow::Result<Ticket> {
             let question = ticket.question.unwrap_or_default();
             bail!(
                 "nothing ran: the agent showed no prompt.\n{question}\n{}",
-                how_to_approve(&ticket.subject.id()?)
+                how_to_approve(&ticket.proposal.id()?)
             )
         }
         (_, Ok(())) => Ok(ticket),

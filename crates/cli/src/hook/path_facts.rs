@@ -15,7 +15,7 @@ use super::event::{read, write};
 const MAX_ENTRIES: usize = 1000;
 
 #[derive(Default)]
-pub struct Survey {
+pub struct PathFacts {
     /// The symlinks on the way, and where they end.
     pub links: BTreeMap<String, String>,
     /// What the call does at the far end of a symlink, under names that it doesn't mention.
@@ -24,19 +24,19 @@ pub struct Survey {
     pub doubts: Vec<Span>,
 }
 
-struct Surveyor<'s> {
+struct Search<'s> {
     policy: &'s Policy,
     context: &'s Context,
     workspace: &'s Path,
     entries_left: usize,
-    found: Survey,
+    found: PathFacts,
 }
 
-impl Survey {
+impl PathFacts {
     pub fn of(policy: &Policy, call: &Call, context: &Context, decision: &Decision) -> Self {
         let workspace = Path::new(context.workspace.as_deref().unwrap_or("/"));
         let cwd = context.cwd.as_deref().map_or(workspace, Path::new);
-        let mut surveyor = Surveyor {
+        let mut search = Search {
             policy,
             context,
             workspace,
@@ -47,20 +47,20 @@ impl Survey {
         let paths = policy.named_paths(call, context);
         // Many programs read the current folder without naming it.
         if paths.is_none() || (call.command.is_some() && !cwd.starts_with(workspace)) {
-            surveyor.found.doubts.push([0, text.len()]);
+            search.found.doubts.push([0, text.len()]);
         }
         for path in paths.iter().flatten() {
             let typed = text.get(path.span[0]..path.span[1]).unwrap_or_default();
-            if !surveyor.is_plain(path) || climbs_back(typed) {
-                surveyor.found.doubts.push(path.span);
+            if !search.is_plain(path) || climbs_back(typed) {
+                search.found.doubts.push(path.span);
             }
         }
         // The policy reads `link/../a` as `a`, until it is told of the link.
         let words = decision.commands.iter().flat_map(|command| command.argv.iter().flatten());
         for word in words.chain(&call.path).filter(|word| climbs_back(word)) {
-            surveyor.follow(&cwd.join(word));
+            search.follow(&cwd.join(word));
         }
-        surveyor.found
+        search.found
     }
 }
 
@@ -72,7 +72,7 @@ fn climbs_back(path: &str) -> bool {
         .any(|name| name.contains(".."))
 }
 
-impl Surveyor<'_> {
+impl Search<'_> {
     /// Whether all that `named` reaches is in the workspace, and open to be read.
     fn is_plain(&mut self, named: &NamedPath) -> bool {
         let (mut paths, mut usage) = (vec![PathBuf::from("/")], named.usage);
