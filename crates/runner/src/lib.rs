@@ -3,6 +3,7 @@
 //! It knows that sandbox only as a [`shellvet_sandbox::Backend`].
 
 mod client;
+mod decision;
 mod input;
 mod output;
 mod preview;
@@ -11,5 +12,6 @@ mod session;
 mod shell;
 
 pub use self::client::{Cancel, Client, TerminalEvent};
+pub use self::decision::foresee;
 pub use self::registries::examine_registries;
 pub use self::session::{Place, Requester, Session};

@@ -31,7 +31,7 @@ pub use self::inside::{leave_parent, take_over_if_asked};
 pub use self::interface::*;
 pub use self::layer::{Area, Layer};
 pub use self::memory::in_memory;
-pub use self::outside::{open, spawn_unconfined};
+pub use self::outside::{open, owner, spawn_unconfined};
 pub use self::site::Site;
 pub use self::sys::use_built_in_resolver;
 pub use self::wire::{Cause, FileTool, SIDE_FILE, Task, TerminalUse};

@@ -39,7 +39,11 @@ impl WithSandbox<'_> {
         let Some(command) = self.request.command() else { return Ok((self.other_tool()?, None)) };
         let Setup { policy, context, file, .. } = self.setup;
         let call = with_wishes(command)?;
-        let decision = policy.check(&call, &Context { sandboxed: true, ..context.clone() })?;
+        let mut decision = policy.check(&call, &Context { sandboxed: true, ..context.clone() })?;
+        // Looking at the machine takes longer, and matters only to a question or a refusal.
+        if decision.verdict != Verdict::Allow {
+            decision = crate::sandboxed::foresee(self.setup, &call)?;
+        }
         let proposal = self.proposal(vec![call.clone()], Some(&decision));
         let mut ruling = Ruling::new(Answer::Allow);
         ruling.add(self.answer(&call, &decision), &decision);

@@ -4,6 +4,8 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 
 use shellvet_host::protocol::exit::RUNNER_FAILED;
+use shellvet_host::setup::Setup;
+use shellvet_policy::{Call, Decision};
 
 #[derive(clap::Subcommand)]
 pub enum Action {
@@ -20,6 +22,10 @@ pub fn prepare() {}
 /// Why the sandbox can't be used.
 pub fn obstacle(_policy: Option<&std::path::Path>) -> Option<String> {
     Some("it needs Linux".to_owned())
+}
+
+pub fn foresee(_: &Setup, _: &Call) -> anyhow::Result<Decision> {
+    anyhow::bail!("the sandbox needs Linux")
 }
 
 pub fn run(_: Action) -> anyhow::Result<ExitCode> {

@@ -17,6 +17,8 @@ mod terminal;
 
 use std::process::ExitCode;
 
+pub use shellvet_runner::foresee;
+
 pub use self::hooked::obstacle;
 
 #[derive(clap::Subcommand)]

@@ -104,6 +104,20 @@ fn the_hosts_shell_never_runs_the_models_text() {
 }
 
 #[test]
+fn nobody_is_asked_about_what_an_approval_would_not_change() {
+    let agent = Agent::new();
+    agent.0.write("other/a", "");
+    agent.0.write("app/.env", "A=1");
+    assert_eq!(agent.decide("claude", "touch ../other/a", json!({})).0, "deny");
+    assert_eq!(agent.run("echo A=2 > .env").status, 126);
+    assert_eq!(agent.0.read("app/.env"), "A=1");
+
+    let (answer, text) = agent.decide("claude", "echo A=1 > .env.local", json!({}));
+    assert_eq!((&*answer, agent.shell(&text).status), ("ask", 0));
+    assert_eq!(agent.run("echo B=2 >> .env.local").status, 0);
+}
+
+#[test]
 fn an_approved_call_runs_once_and_as_it_was_decided() {
     let agent = Agent::new();
     let (answer, text) = agent.decide("claude", "touch asked", json!({}));

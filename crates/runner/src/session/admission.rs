@@ -8,10 +8,10 @@ use shellvet_policy::{Call, Context, Decision, Policy, Tool, Verdict};
 
 use shellvet_host::files::random_name;
 
-use super::paths::named_paths;
 use super::shells::{Outset, Place};
 use super::{Session, task};
 use crate::client::Client;
+use crate::decision::decide;
 use shellvet_host::protocol::exit::{CANCELLED, REFUSED};
 use shellvet_host::protocol::{
     AuditEvent, Checked, Event, Failure, FailureCode, Refusal, RunParams, RunResult, Status,
@@ -166,20 +166,8 @@ impl Session {
         if call.tool == Tool::JobInput {
             context.job = Some(Box::new(self.job_state(call)?));
         }
-        let check = |context: &Context| {
-            policy.check(call, context).map_err(|error| FailureCode::BadRequest.because(error))
-        };
-        let mut decision = check(&context)?;
-        // Nobody is asked about the user's secrets, which stay as they are, or about the agent's own.
-        if decision.verdict == Verdict::Ask {
-            let named = named_paths(call, &decision, &outset.cwd, &self.0.site.home);
-            let owned = |path: String| self.0.backend.owner(&path).map(|owner| (path, owner));
-            let paths = decision.grant.paths.iter().cloned().chain(named);
-            context.owners = paths.filter_map(owned).collect();
-            if !context.owners.is_empty() {
-                decision = check(&context)?;
-            }
-        }
+        let owner = |path: &str| self.0.backend.owner(path);
+        let decision = decide(&policy, call, &mut context, &self.0.site, owner)?;
         Ok(Admitted { number, decision, policy, context, outset, approved: false })
     }
 

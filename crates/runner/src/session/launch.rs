@@ -10,12 +10,13 @@ use shellvet_sandbox::{Access, Environment, Launch, Task, spawn_unconfined};
 
 use super::admission::Admitted;
 use super::credentials::Given;
-use super::paths::{named_paths, paths_from_home, uses_git_remote};
+use super::paths::{paths_from_home, uses_git_remote};
 use super::running::Running;
 use super::started::Started;
 use super::streams::Streams;
 use super::{Session, sandbox_failure, task};
 use crate::client::Client;
+use crate::decision::named_paths;
 use crate::shell;
 
 impl Session {

@@ -43,6 +43,7 @@ use self::jobs::Jobs;
 pub use self::shells::Place;
 pub use self::undo::Requester;
 use crate::client::Client;
+use crate::decision::with_registries;
 use crate::output::SavedOutputs;
 
 /// How long a session's end waits for old files to be deleted. The next one goes on with the rest.
@@ -103,7 +104,7 @@ impl Session {
             site.credentials.iter().flat_map(|it| &it.entry.env).map(String::as_str).collect();
         let (name, untidy) = (random_name(6).map_err(sandbox_failure)?, site.clone());
         let written = setup.policy.config().sandbox.clone();
-        let policy = with_registries(setup.policy, &site)?;
+        let policy = with_registries(&setup.policy, &site)?.unwrap_or(setup.policy);
         let audit =
             Audit::new(&state.root, &name, workspace, &secrets).with_specs_of(policy.config());
         let current = Current {
@@ -187,7 +188,7 @@ impl Session {
 
     /// Decides by `policy` from now on. Its `sandbox` settings must be those of the session.
     pub fn set_policy(&self, policy: Policy) -> Result<(), Failure> {
-        let policy = with_registries(policy, &self.0.site)?;
+        let policy = with_registries(&policy, &self.0.site)?.unwrap_or(policy);
         let mut current = self.current();
         current.policy = Arc::new(policy);
         current.approvals.void_tokens();
@@ -252,15 +253,6 @@ impl Session {
     fn note(&self, call: u64, event: AuditEvent) {
         let _ = self.0.audit.record(call, event);
     }
-}
-
-/// `policy` with the site's ceiling, which has gained the user's registries.
-fn with_registries(policy: Policy, site: &Site) -> Result<Policy, Failure> {
-    if policy.config().sandbox == site.config {
-        return Ok(policy);
-    }
-    Policy::new(Config { sandbox: site.config.clone(), ..policy.config().clone() })
-        .map_err(|error| FailureCode::BadPolicy.because(error))
 }
 
 fn sandbox_failure(error: impl Into<Error>) -> Failure {

@@ -1,24 +1,12 @@
 //! The paths that a call names, and questions about the protected ones that it meets as it runs.
 
 use shellvet_host::protocol::{AuditEvent, Event};
-use shellvet_policy::paths::{below, expand_home, normalize};
+use shellvet_policy::paths::{below, normalize};
 use shellvet_policy::{Call, Decision};
 
 use super::Session;
 use crate::client::Client;
-
-/// Of a call's words, this many are looked at as paths.
-const MAX_NAMED_PATHS: usize = 200;
-
-pub fn named_paths(call: &Call, decision: &Decision, cwd: &str, home: &str) -> Vec<String> {
-    let words = decision.commands.iter().flat_map(|command| command.argv.iter().skip(1).flatten());
-    let words = call.path.iter().chain(words).take(MAX_NAMED_PATHS);
-    let words = words.map(|word| word.strip_prefix("file://").unwrap_or(word));
-    let mut paths: Vec<_> = words.map(|word| normalize(cwd, &expand_home(word, home))).collect();
-    paths.sort();
-    paths.dedup();
-    paths
-}
+use crate::decision::MAX_NAMED_PATHS;
 
 /// The operands that the command may have spelt with `~` or `$HOME`, other than those that a
 /// link serves as well.

@@ -11,5 +11,6 @@ mod trust;
 mod unconfined;
 mod workspace;
 
+pub use self::owners::owner;
 pub use self::sandbox::open;
 pub use self::unconfined::spawn_unconfined;

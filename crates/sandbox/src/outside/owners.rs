@@ -11,8 +11,13 @@ use crate::plan::new_folders::{is_unmade, made_beside};
 use crate::site::Site;
 use crate::wire::View;
 
+/// As far as can be told without a session.
+pub fn owner(site: &Site, path: &str) -> Option<Owner> {
+    owner_in(site, None, path)
+}
+
 /// `view` is the latest, if the files have been scanned.
-pub fn owner(site: &Site, view: Option<&View>, path: &str) -> Option<Owner> {
+pub(super) fn owner_in(site: &Site, view: Option<&View>, path: &str) -> Option<Owner> {
     let node = || Node::at(rustix::fs::CWD, path.as_ref()).ok().flatten();
     if folder_beside(&site.workspace, &site.home, path) == Some(path) {
         let is_agents = || made_beside(site).iter().any(|made| made == path);

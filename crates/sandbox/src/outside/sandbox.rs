@@ -84,7 +84,7 @@ impl Backend for Sandbox {
 
     fn owner(&self, path: &str) -> Option<Owner> {
         let view = lock(&self.latest).upgrade().and_then(|workspace| workspace.latest_view());
-        owners::owner(&self.site, view.as_deref(), path)
+        owners::owner_in(&self.site, view.as_deref(), path)
     }
 
     fn guard(&self) -> Pending<'_, Result<Arc<Guard>, Error>> {
