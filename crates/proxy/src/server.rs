@@ -19,6 +19,8 @@ use super::inspect::Outgoing;
 use super::relay::End;
 use super::{Failure, Proxy, Target};
 
+/// The buffer grows to this only during a fast download, which then takes fewer system calls.
+const MAX_READ_BYTES: usize = 2 << 20;
 /// A server closes a connection on which nothing is said.
 const FRESH_FOR: Duration = Duration::from_secs(2);
 
@@ -75,6 +77,7 @@ impl Server {
         }
         let (sender, connection) = hyper::client::conn::http1::Builder::new()
             .preserve_header_case(true)
+            .max_buf_size(MAX_READ_BYTES)
             .handshake(TokioIo::new(stream))
             .await
             .map_err(|cause| unreachable(io::Error::other(cause)))?;
