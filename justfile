@@ -42,6 +42,10 @@ cross-build:
 fuzz seconds="60" *targets:
     fuzz/run "$@"
 
+# As root: serve the demo under runc or crun, with the seccomp profile in this file
+check-container profile runtime="runc": build
+    tests/containers/demo.py "$1" "$2"
+
 # Write the npm tarballs to target/npm/, and the wheel to target/wheels/
 pack: build wheel
     mkdir -p target/npm
@@ -76,6 +80,8 @@ test-python-from-git: build wheel
 
 test-rust:
     cargo test --locked --workspace
+    tests/containers/without-namespaces.py cargo test --locked --workspace --test sandbox -- \
+        $(sed -n 's/^[a-z]/--skip &/p' tests/containers/bubblewrap-only.txt)
 
 lint-rust:
     cargo fmt --all --check

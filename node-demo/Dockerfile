@@ -1,5 +1,5 @@
 # From the repository's root, after ./x build:
-#   podman build -f node-demo/Dockerfile -t shellvet-demo .
+#   docker build -f node-demo/Dockerfile -t shellvet-demo .
 # docs/containers.md says how to run it.
 
 ARG BASE=node:22-bookworm-slim
@@ -18,7 +18,8 @@ COPY pkg/platform pkg/platform
 RUN npm ci --omit=dev --ignore-scripts && npm cache clean --force
 COPY node-demo/dist node-demo/dist
 
-USER node
+# By number, so that Kubernetes can tell that it is not root. It is the base image's user "node".
+USER 1000
 # Keeps the audit log, and gives previews more room than /dev/shm.
 RUN mkdir -p /home/node/.local/state
 VOLUME /home/node/.local/state

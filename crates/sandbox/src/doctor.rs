@@ -1,26 +1,28 @@
 //! Tries each thing that the sandbox needs, and names the fix for what fails.
 
-use std::path::Path;
 use std::process::Command;
-use std::{env, fs, io};
+use std::{fs, io};
 
-use rustix::thread::{CapabilitySet, capabilities};
 use serde::Serialize;
 
+use shellvet_host::protocol::BackendName;
 use shellvet_host::setup::Setup;
 use shellvet_host::tools::Address;
 use shellvet_policy::hosts::HostPattern;
 
 use crate::interface::{Access, Backend, Event, Launch};
+use crate::obstacles::Obstacles;
 use crate::plan::Plan;
 use crate::site::Site;
 use crate::wire::{Cause, Task};
-use crate::{kernel, mount_table, outside};
+use crate::{kernel, outside};
 
 const OLDEST_BUBBLEWRAP: [u32; 2] = [0, 4];
 const INSTALL: &str =
     "Install the bubblewrap package: `sudo apt install bubblewrap`, or dnf, pacman or apk.";
 
+const LANDLOCK_NEEDS: &str = "Landlock needs Linux 6.12 or later with landlock among its security modules, a writable \
+     /tmp, and a seccomp profile that allows Landlock and seccomp, as Docker's default does.";
 const PREVIEW_NEEDS: &str = "Previews need the kernel's overlay filesystem, a workspace with no mount below \
     it, and XDG_STATE_HOME outside the workspace on a local disk (in a container before Linux 6.6, a volume).";
 
@@ -45,19 +47,33 @@ fn probe(name: &'static str, required: bool, outcome: Result<String, (String, St
 pub async fn examine(setup: Setup) -> io::Result<Vec<Probe>> {
     let site = Site::open(&setup)?;
     let plan = Plan::make(&site)?;
-    let mut probes =
-        vec![probe("kernel", true, kernel()), probe("bubblewrap", true, bubblewrap(&plan))];
+    let is_landlock = site.backend == BackendName::Landlock;
+    let mut probes = vec![probe("kernel", true, kernel())];
+    probes.push(match is_landlock {
+        true => probe("landlock", true, landlock()),
+        false => probe("bubblewrap", true, bubblewrap(&plan)),
+    });
     if probes.iter().any(|probe| !probe.ok) {
         return Ok(probes);
     }
     let (workspace, state) = (site.workspace.clone(), site.state.root.display().to_string());
     let sandbox = outside::open(site);
-    let built = try_out(&*sandbox, &workspace, Access::Write)
-        .await
-        .map(|()| "namespaces, mounts and seccomp work".to_owned());
+    let (parts, fix): (_, fn() -> String) = match is_landlock {
+        true => ("Landlock and seccomp work", || LANDLOCK_NEEDS.to_owned()),
+        false => ("namespaces, mounts and seccomp work", || Obstacles::read().fix()),
+    };
+    let built = try_out(&*sandbox, &workspace, Access::Write).await.map(|()| parts.to_owned());
     let works = built.is_ok();
-    probes.push(probe("sandbox", true, built.map_err(|error| (error, Machine::read().fix()))));
-    if works {
+    probes.push(probe("sandbox", true, built.map_err(|error| (error, fix()))));
+    let differences = sandbox.capabilities().differences;
+    if works && !differences.is_empty() {
+        let fix = format!("Bubblewrap has none of these. {INSTALL}\n{}", Obstacles::read().fix());
+        let last = differences.len() - 1;
+        probes.extend(differences.into_iter().enumerate().map(|(index, found)| {
+            let fix = (index == last).then(|| fix.clone());
+            Probe { name: "differs", ok: false, required: false, found, fix }
+        }));
+    } else if works {
         let previewed = try_out(&*sandbox, &workspace, Access::Preview)
             .await
             .map(|()| "overlays work".to_owned());
@@ -140,6 +156,11 @@ fn kernel() -> Result<String, (String, String)> {
     }
 }
 
+fn landlock() -> Result<String, (String, String)> {
+    let checked = crate::inside::check_landlock();
+    checked.map(|()| "in use".to_owned()).map_err(|it| (it.to_string(), LANDLOCK_NEEDS.to_owned()))
+}
+
 fn bubblewrap(plan: &Plan) -> Result<String, (String, String)> {
     let missing = || ("not on PATH, outside the writable paths".to_owned(), INSTALL.to_owned());
     let program = plan.find_program("bwrap").ok_or_else(missing)?;
@@ -153,105 +174,5 @@ fn bubblewrap(plan: &Plan) -> Result<String, (String, String)> {
         Ok(found)
     } else {
         Err((found, format!("Version 0.4 or later is needed. {INSTALL}")))
-    }
-}
-
-/// What can stand in the way of a user namespace.
-#[derive(Default)]
-struct Machine {
-    apparmor_restricts: bool,
-    /// The setting that switches them off.
-    switched_off_by: Option<&'static str>,
-    is_container: bool,
-    /// The kernel gives no new /proc where parts of the old one are covered.
-    proc_is_masked: bool,
-    /// Without it, root can't be root in a user namespace.
-    root_lacks_setfcap: bool,
-}
-
-impl Machine {
-    fn read() -> Self {
-        let is = |name: &str, value| {
-            fs::read_to_string(Path::new("/proc/sys").join(name.replace('.', "/")))
-                .is_ok_and(|it| it.trim() == value)
-        };
-        let marks = ["/.dockerenv", "/run/.containerenv"];
-        Self {
-            apparmor_restricts: is("kernel.apparmor_restrict_unprivileged_userns", "1"),
-            switched_off_by: ["user.max_user_namespaces", "kernel.unprivileged_userns_clone"]
-                .into_iter()
-                .find(|name| is(name, "0")),
-            proc_is_masked: mount_table::is_proc_masked(),
-            root_lacks_setfcap: rustix::process::geteuid().is_root()
-                && capabilities(None)
-                    .is_ok_and(|it| !it.effective.contains(CapabilitySet::SETFCAP)),
-            is_container: marks.iter().any(|mark| Path::new(mark).exists())
-                || ["container", "KUBERNETES_SERVICE_HOST"]
-                    .iter()
-                    .any(|name| env::var_os(name).is_some()),
-        }
-    }
-
-    fn fix(&self) -> String {
-        let mut fixes = Vec::new();
-        if let Some(name) = self.switched_off_by {
-            let value = if name.starts_with("user.") { 15000 } else { 1 };
-            fixes.push(format!("User namespaces are switched off: `sudo sysctl {name}={value}`."));
-        }
-        if self.root_lacks_setfcap {
-            fixes.push(
-                "Root needs CAP_SETFCAP here. Run as an ordinary user, or start the container with \
-                 `--cap-add setfcap`."
-                    .to_owned(),
-            );
-        }
-        if self.proc_is_masked {
-            fixes.push(
-                "Parts of /proc are masked. Start the container with `--security-opt systempaths=unconfined` \
-                 (Docker) or `--security-opt 'unmask=/proc/*'` (Podman)."
-                    .to_owned(),
-            );
-        }
-        if self.is_container {
-            fixes.push(
-                "A container must also allow user namespaces. Docker's default profiles don't: add \
-                 `--security-opt seccomp=unconfined --security-opt apparmor=unconfined`."
-                    .to_owned(),
-            );
-        }
-        if self.apparmor_restricts {
-            fixes.push(
-                "AppArmor restricts user namespaces. Try your distribution's own profile first: on Ubuntu, install \
-                 apparmor-profiles, copy /usr/share/apparmor/extra-profiles/bwrap-userns-restrict to \
-                 /etc/apparmor.d/, and load it with `sudo apparmor_parser -r`. If the sandbox still fails, disable \
-                 that profile, and load a wider one in the same way: `abi <abi/4.0>, profile bwrap /usr/bin/bwrap \
-                 flags=(unconfined) { userns, }`. It lets any program make user namespaces through bubblewrap."
-                    .to_owned(),
-            );
-        }
-        if fixes.is_empty() {
-            fixes.push("Check that bubblewrap is not setuid, and that `bwrap --unshare-all --ro-bind / / --proc /proc true` works.".to_owned());
-        }
-        fixes.join("\n")
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::Machine;
-
-    #[test]
-    fn each_obstacle_has_its_own_fix() {
-        let usual = Machine::default;
-        let apparmor = Machine { apparmor_restricts: true, ..usual() }.fix();
-        assert!(
-            apparmor.find("bwrap-userns-restrict").unwrap() < apparmor.find("unconfined").unwrap()
-        );
-        assert!(Machine { is_container: true, ..usual() }.fix().contains("seccomp=unconfined"));
-        assert!(
-            Machine { root_lacks_setfcap: true, ..usual() }.fix().contains("--cap-add setfcap")
-        );
-        let off = Machine { switched_off_by: Some("user.max_user_namespaces"), ..usual() }.fix();
-        assert!(off.contains("sysctl user.max_user_namespaces=15000") && !off.contains("AppArmor"));
     }
 }

@@ -6,6 +6,7 @@
 //! call [`take_over_if_asked`] first.
 
 mod channel;
+mod choice;
 pub mod doctor;
 mod git;
 mod guard;
@@ -16,9 +17,11 @@ mod kernel;
 mod layer;
 mod memory;
 mod mount_table;
+mod obstacles;
 mod outside;
 mod plan;
 mod scan;
+mod session_folder;
 mod site;
 mod sys;
 pub mod tidy;

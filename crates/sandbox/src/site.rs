@@ -4,13 +4,17 @@ use std::collections::BTreeMap;
 use std::io;
 use std::path::PathBuf;
 
+use shellvet_host::paths::is_within;
+use shellvet_host::protocol::BackendName;
 use shellvet_host::setup::Setup;
 use shellvet_host::state::State;
 use shellvet_host::tools::{Machine, ToolSettings};
 use shellvet_policy::config::SandboxConfig;
 use shellvet_policy::credentials::Credential;
+use shellvet_policy::paths::PathRules;
 
-use crate::wire::RUN_FOLDER;
+use crate::choice::choose;
+use crate::session_folder::OwnFolders;
 
 /// Each names trusted certificates, which are mounted too.
 pub(crate) const CERTIFICATES: &[&str] = &[
@@ -36,13 +40,37 @@ pub struct Site {
     pub tools: ToolSettings,
     pub policy_file: Option<PathBuf>,
     pub state: State,
+    pub backend: BackendName,
+    pub(crate) folders: OwnFolders,
 }
 
 impl Site {
     pub fn open(setup: &Setup) -> io::Result<Self> {
+        let site = Self::with(setup, BackendName::Bubblewrap, OwnFolders::mounted())?;
+        match choose(&site) {
+            BackendName::Bubblewrap => Ok(site),
+            BackendName::Landlock => {
+                let folders = OwnFolders::on_host(&site.workspace, site.cache_apart().as_deref())?;
+                Self::with(setup, BackendName::Landlock, folders)
+            }
+        }
+    }
+
+    /// The caches, unless they lie among the files whose changes are guarded and recorded.
+    fn cache_apart(&self) -> Option<PathBuf> {
+        let (cache, rules) = (
+            self.state.cache(),
+            PathRules::new(&self.config.filesystem, &self.workspace, &self.home),
+        );
+        let mut writable = rules.allow_write.iter().chain(&rules.ask_write);
+        let path = cache.to_str()?;
+        (!is_within(&self.workspace, path) && !writable.any(|it| it.covers(path))).then_some(cache)
+    }
+
+    fn with(setup: &Setup, backend: BackendName, folders: OwnFolders) -> io::Result<Self> {
         let workspace = setup.context.workspace.clone().unwrap_or_default();
-        let mut tools = ToolSettings::read(&Machine::of(setup), RUN_FOLDER);
-        crate::plan::private_home::add_npm_prefix(&mut tools);
+        let mut tools = ToolSettings::read(&Machine::of(setup), &folders.run);
+        crate::plan::private_home::add_npm_prefix(&mut tools, &folders);
         let mut config = setup.policy.config().sandbox.clone();
         config.network.allowed_domains = setup.ceiling_with(&tools.hosts());
         for entry in tools.logins.iter().map(|login| login.entry()) {
@@ -57,6 +85,8 @@ impl Site {
             config,
             tools,
             policy_file: setup.file.clone(),
+            backend,
+            folders,
         })
     }
 

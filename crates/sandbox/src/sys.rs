@@ -95,6 +95,13 @@ pub fn prefer_short_turns() {
     }
 }
 
+/// The bytes that `fstat` gives for `fd`.
+pub fn raw_stat(fd: BorrowedFd) -> Result<[u8; size_of::<libc::stat>()]> {
+    let mut bytes = [0; size_of::<libc::stat>()];
+    // SAFETY: the kernel writes one `stat`, at any alignment.
+    checked(unsafe { libc::syscall(libc::SYS_fstat, fd.as_raw_fd(), &mut bytes) }).map(|_| bytes)
+}
+
 /// The soft limit of another process.
 pub fn limit_of(process: i32, resource: rustix::process::Resource) -> Result<u64> {
     let mut limit = libc::rlimit64 { rlim_cur: 0, rlim_max: 0 };
@@ -223,6 +230,24 @@ impl Listener {
             newfd_flags: if close_on_exec { libc::O_CLOEXEC as u32 } else { 0 },
         };
         self.control(libc::SECCOMP_IOCTL_NOTIF_ADDFD, &mut loan)
+    }
+
+    /// Copies `fd` into the caller, in the place of its descriptor `number`.
+    pub fn replace(
+        &self,
+        id: u64,
+        fd: BorrowedFd,
+        number: RawFd,
+        close_on_exec: bool,
+    ) -> Result<()> {
+        let mut loan = libc::seccomp_notif_addfd {
+            id,
+            flags: libc::SECCOMP_ADDFD_FLAG_SETFD as u32,
+            srcfd: fd.as_raw_fd() as u32,
+            newfd: number as u32,
+            newfd_flags: if close_on_exec { libc::O_CLOEXEC as u32 } else { 0 },
+        };
+        self.control(libc::SECCOMP_IOCTL_NOTIF_ADDFD, &mut loan).map(drop)
     }
 
     fn control<T>(&self, request: libc::Ioctl, argument: &mut T) -> Result<i64> {

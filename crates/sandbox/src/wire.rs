@@ -11,6 +11,7 @@ use shellvet_policy::Mode;
 use shellvet_policy::config::ResourceLimits;
 
 use crate::guard::{Bounds, Pins, Provenance};
+use crate::session_folder::OwnFolders;
 
 /// For a command, the files that the runner provides. For the keeper, the layers of previews.
 pub const RUN_FOLDER: &str = "/run/shellvet";
@@ -27,6 +28,8 @@ pub const AGENT_SOCKET: &str = "ssh-agent";
 /// The name in [`RUN_FOLDER`] of the user's git settings, as far as they are carried in.
 pub const GIT_SETTINGS: &str = "gitconfig";
 pub const KEEPER_ARGUMENT: &str = "--internal-keeper";
+pub const LANDLOCK_KEEPER_ARGUMENT: &str = "--internal-landlock-keeper";
+pub const TRIAL_ARGUMENT: &str = "--internal-trial";
 pub const UNCONFINED_ARGUMENT: &str = "--internal-unconfined";
 
 /// What holds for a whole session. It is the keeper's first message, and may come with a folder
@@ -35,6 +38,9 @@ pub const UNCONFINED_ARGUMENT: &str = "--internal-unconfined";
 pub struct Terms {
     pub bounds: Bounds,
     pub scratchpad: String,
+    pub folders: OwnFolders,
+    /// With Landlock: how the path of a tool's settings ends, and the copy that stands in for it.
+    pub carried: Vec<(String, String)>,
     /// What the session's root holds besides /dev and /proc, in the order of making.
     pub root: Vec<(OsString, Mount)>,
     pub limits: ResourceLimits,
@@ -96,7 +102,10 @@ pub struct View {
     pub own_secrets: Vec<FileId>,
     /// Names and contents for [`RUN_FOLDER`].
     pub files: Vec<(String, Vec<u8>)>,
-    pub has_ssh_agent: bool,
+    /// Where the socket that leads to the SSH agent goes.
+    pub ssh_agent: Option<String>,
+    /// With Landlock: the folder that takes the place of the caches, for this command alone.
+    pub passing_cache: Option<String>,
     /// Outside the sandbox, the user's commits are signed.
     pub signs_commits: bool,
     /// For a preview: the folder, among the layers, that takes its changes.
@@ -133,6 +142,7 @@ pub enum Cover {
 
 /// A supervisor gets a view, then a start, and then any number of views and stops.
 #[derive(Serialize, Deserialize)]
+#[allow(clippy::large_enum_variant, reason = "each is sent at once, and never stored")]
 pub enum ToSupervisor {
     View(View),
     /// Comes with the three standard streams, any side file, and the host's root if the grant writes.

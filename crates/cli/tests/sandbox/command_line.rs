@@ -80,6 +80,7 @@ fn the_grant_shapes_the_sandbox() {
 fn nothing_runs_without_a_sandbox() {
     each_user(|scene| {
         assert!(scene.host("shellvet doctor").contains("ok    preview"));
+        scene.policy("sandbox.backend = 'bubblewrap'");
         // One in the workspace could be the agent's.
         scene.host(r"printf '#!/bin/sh\n: > ran\n' > bwrap; chmod +x bwrap");
         let without = |args| scene.shellvet(args).env("PATH", &scene.workspace).output().unwrap();
@@ -105,9 +106,13 @@ fn doctor_names_the_fix_for_a_masked_proc() {
     let script = scene.opaque(
         "mount --bind /dev/null /proc/uptime; shellvet doctor || shellvet run 'touch a' || echo $?",
     );
+    scene.policy("sandbox.backend = 'bubblewrap'");
     let seen = scene.host(&format!("unshare -Urm {script}"));
     assert!(seen.contains("systempaths=unconfined") && seen.ends_with("125\n"), "{seen}");
     assert!(!scene.has("a"));
+    scene.policy("");
+    let seen = scene.host(&format!("unshare -Urm {script}"));
+    assert!(seen.contains("Landlock and seccomp work") && seen.contains("systempaths"), "{seen}");
 }
 
 #[test]

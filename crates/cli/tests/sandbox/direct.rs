@@ -75,7 +75,8 @@ fn a_socket_of_the_host_is_reached_only_if_the_policy_names_it() {
             "import socket; socket.socket(socket.AF_UNIX).connect('/run/absent-in-test.sock')";
         let absent = scene.run_with(&[], &scene.python(absent));
         assert_eq!(absent.blocked("network"), ["/run/absent-in-test.sock"]);
-        for flags in [&["--mode", "auto"][..], &["--preview"]] {
+        let preview = (!crate::scene::is_landlock()).then_some(&["--preview"][..]);
+        for flags in preview.into_iter().chain([&["--mode", "auto"][..]]) {
             assert_eq!(scene.run_with(flags, &client("named")).blocked("network").len(), 1);
         }
     });

@@ -9,7 +9,9 @@ use std::time::Duration;
 use serde_json::json;
 
 use crate::preview::preview;
-use crate::scene::{Dice, Scene, each_user, eventually, signal, text};
+use crate::scene::{
+    Dice, Scene, each_user, eventually, is_landlock, is_the_sandboxs, signal, text,
+};
 use crate::serve::Serve;
 
 fn times(usual: usize) -> usize {
@@ -28,8 +30,11 @@ fn a_kill_at_any_moment_leaves_nothing_behind() {
         let command =
             scene.opaque("while :; do echo output | tee /tmp/scratch; touch b.key || true; done");
         for round in 0..times(12) {
-            let flags: &[_] =
-                if round % 3 == 0 { &["run", "--preview"] } else { &["run", "--json"] };
+            let flags: &[_] = if round % 3 == 0 && !is_landlock() {
+                &["run", "--preview"]
+            } else {
+                &["run", "--json"]
+            };
             let mut runner = scene
                 .shellvet(flags)
                 .arg(&command)
@@ -43,7 +48,7 @@ fn a_kill_at_any_moment_leaves_nothing_behind() {
             }
             // A bubblewrap that dies before its first call is started again.
             eventually("the runner ends", || {
-                let bubblewrap = scene.processes().into_iter().find(|(_, it)| it.contains("bwrap"));
+                let bubblewrap = scene.processes().into_iter().find(|(_, it)| is_the_sandboxs(it));
                 bubblewrap.filter(|_| round % 2 == 1).inspect(|(pid, _)| signal(*pid, "KILL"));
                 runner.try_wait().unwrap().is_some()
             });
@@ -106,7 +111,7 @@ fn a_session_outlives_its_bubblewrap() {
         scene
             .processes()
             .iter()
-            .filter(|(_, line)| line.contains("bwrap"))
+            .filter(|(_, line)| is_the_sandboxs(line))
             .for_each(|(pid, _)| signal(*pid, "KILL"));
         assert_eq!(serve.result(id).0["status"], "killed");
         assert_eq!(serve.run("echo again").clean(), "again\n");

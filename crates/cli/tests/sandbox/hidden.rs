@@ -1,27 +1,29 @@
 //! What a command can't see.
 
-use crate::scene::{Scene, each_user, eventually, signal};
+use crate::scene::{Scene, each_user, eventually, is_landlock, signal};
 use crate::serve::Serve;
 
 /// Prints the files that give the secret away. It doesn't read notices, which would be a violation.
 const SEARCH: &str =
     "find -L ~ -type f ! -perm 444 -exec grep -sl dummy-secret {} + 2>/dev/null || true";
 
+#[track_caller]
+fn search(scene: &Scene, then: &str) -> String {
+    scene.run(&format!("{SEARCH}; {then}")).clean_but_for_comments()
+}
+
 #[test]
 fn home_and_the_hosts_own_places_are_hidden() {
     each_user(|scene| {
         scene.host("mkdir ~/.ssh ~/docs; echo dummy-secret | tee ~/.ssh/id ~/notes ~/docs/.env; echo open > ~/docs/a; ln -s ~/notes leads-out");
         scene.policy("[sandbox.filesystem]\nallowRead = ['~/docs']");
-        assert_eq!(
-            scene.works(&format!(
-                "{SEARCH}; cat ~/docs/a; ls -A {} /run | tr '\\n' ,",
-                scene.home.display()
-            )),
-            format!(
-                "open\n/run:,shellvet,shellvet-bin,,{}:,docs,work space,",
-                scene.home.display()
-            )
-        );
+        let listed =
+            search(scene, &format!("cat ~/docs/a; ls -A {} | tr '\\n' ,", scene.home.display()));
+        // With Landlock, the way to the caches leads through home.
+        let caches = if is_landlock() { ".cache," } else { "" };
+        assert_eq!(listed, format!("open\n{caches}docs,work space,"));
+        let in_run = scene.run("ls -A /run").stdout().replace("shellvet-bin\n", "");
+        assert_eq!(in_run, if is_landlock() { "" } else { "shellvet\n" });
         let ran = scene.all_fail("cat /etc/shadow\ncat leads-out\necho x > leads-out\ntouch ../new\ntouch ../.ssh/new\ntouch ~/docs/new");
         assert_eq!(ran.blocked("readOnly").len(), 4, "{ran:?}");
         assert_eq!(scene.run_with(&[], "cat ~/notes").blocked("hidden").len(), 1);
@@ -61,7 +63,7 @@ fn secrets_are_hidden_under_every_name() {
               echo dummy-secret | tee .env a/.env.local a/private/x a/b.secret node_modules/c.secret node_modules/a/b $'odd\n\xff/.env' real
               ln .env twin; ln -s real .env.linked",
         );
-        assert_eq!(scene.works(&format!("{SEARCH}; cat .env.example")), "example\n");
+        assert_eq!(search(scene, "cat .env.example"), "example\n");
         let read = scene.run(". ./.env; cat .env");
         assert!(read.stdout().starts_with("# shellvet hides"));
         assert_eq!((read.code(), read.blocked("hidden")), (0, vec![".env"]));
@@ -107,9 +109,8 @@ fn secrets_of_other_names_are_hidden_unless_they_are_public() {
             echo $key dummy-secret | tee a.pem dist/b.key; echo '-----BEGIN CERTIFICATE-----' > cert.pem
             printf 'save-exact=true\n//example.com/:_authToken=dummy-secret\n' > .npmrc",
         );
-        let seen = scene.works(&format!(
-            "{SEARCH}; cat .npmrc; cut -d- -f6,11 cert.pem test.pem node_modules/a/a.key"
-        ));
+        let seen =
+            search(scene, "cat .npmrc; cut -d- -f6,11 cert.pem test.pem node_modules/a/a.key");
         assert_eq!(
             seen,
             "save-exact=true\nBEGIN CERTIFICATE-\nBEGIN PRIVATE KEY- committed\nBEGIN PRIVATE KEY- shipped\n"
@@ -129,7 +130,7 @@ fn a_build_can_replace_and_use_the_secrets_in_its_output() {
         assert_eq!(scene.works("rm -r dist/a; echo own > dist/.env; echo own > next; mv next dist/.env.local; sleep .2; cat dist/.env"), "own\n");
         assert_eq!(scene.works("cat dist/.env*"), "own\nown\n");
         scene.host("echo dummy-secret >> dist/.env");
-        assert_eq!(scene.works(SEARCH), "");
+        assert_eq!(search(scene, ""), "");
     });
 }
 
@@ -194,11 +195,11 @@ fn a_prepared_sandbox_and_an_index_see_a_new_secret() {
         each_user(|scene| {
             scene.host(&format!("mkdir d{{1..{folders}}}"));
             let (mut serve, search) = (Serve::start(scene), scene.opaque(SEARCH));
-            secrets_added_later_are_hidden(scene, || serve.run(&search).clean());
+            secrets_added_later_are_hidden(scene, || serve.run(&search).clean_but_for_comments());
         });
         each_user(|scene| {
             scene.host(&format!("mkdir d{{1..{folders}}}; sleep .05"));
-            secrets_added_later_are_hidden(scene, || scene.works(SEARCH));
+            secrets_added_later_are_hidden(scene, || search(scene, ""));
         });
     }
 }

@@ -66,7 +66,8 @@ fn every_kind_of_call_is_a_checkpoint() {
             serve.request("stopJob", json!({ "job": job }))["output"]["changes"][0]["path"],
             "a"
         );
-        scene.host("shellvet run --preview --apply --yes 'echo 5 >> a'");
+        let preview = if crate::scene::is_landlock() { "" } else { "--preview --apply" };
+        scene.host(&format!("shellvet run {preview} --yes 'echo 5 >> a'"));
         assert_eq!((history(scene).len(), scene.read("a")), (6, "1\n2\n4\n5\n".into()));
         serve.end();
         scene.host(&format!("shellvet undo {}", first.0["checkpoint"].as_str().unwrap()));
@@ -142,12 +143,12 @@ fn a_call_that_overlaps_another_is_undone_only_where_they_are_apart() {
     each_user(|scene| {
         scene.host("echo 0 | tee own shared");
         let mut serve = Serve::start(scene);
-        let job = "echo log > log; echo ready; until test -e /tmp/go; do sleep 0.01; done; echo 2 >> shared; sleep 60";
+        let job = "echo log > log; echo ready; until test -e /tmp/proceed; do sleep 0.01; done; echo 2 >> shared; sleep 60";
         let (job, _) = serve.job(&scene.opaque(job));
         serve.run("echo 1 > own").clean();
         assert_eq!(scene.host("shellvet undo >/dev/null; cat own log"), "0\nlog\n");
 
-        let shared = serve.run("echo 1 >> shared; touch /tmp/go").0["checkpoint"].take();
+        let shared = serve.run("echo 1 >> shared; touch /tmp/proceed").0["checkpoint"].take();
         eventually("the job's write", || scene.read("shared") == "0\n1\n2\n");
         assert!(refusal(scene, &["undo"]).contains("is still running"));
         serve.request("stopJob", json!({ "job": job }));

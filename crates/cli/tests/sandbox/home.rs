@@ -15,7 +15,10 @@ fn home_lasts_for_one_workspace_under_a_writing_grant() {
         assert!(notices(&wrote).contains("~/.m2, ~/.toolrc stayed in the sandbox's private home"));
         assert_eq!(notices(&scene.run("mkdir -p ~/.cache/a ~/.passing; rmdir ~/.passing")), "null");
         let passing = scene.run_with(&["--mode", "auto"], &scene.opaque("echo lost >> ~/.toolrc"));
-        assert!(notices(&passing).contains("it ends with this command"));
+        match crate::scene::is_landlock() {
+            true => assert_eq!(passing.blocked("readOnly").len(), 1),
+            false => assert!(notices(&passing).contains("it ends with this command")),
+        }
         assert_eq!(scene.works("cat ~/.toolrc; ls -d ~/'work space'/ | wc -l"), "private\n1\n");
         assert_eq!(scene.read("../.toolrc"), "mine\n");
         let other = scene.run_with(&["--workspace", "../other"], &scene.opaque("cat ~/.toolrc"));
@@ -51,9 +54,8 @@ fn a_named_session_lasts_with_the_users_registry_and_a_folder_reached_from_home(
 fn the_private_home_never_steers_a_call_with_credentials() {
     each_user(|scene| {
         scene.set("TOKEN", "dummy");
-        scene.host(
-            "echo 'cat ~/.toolrc /var/cache/shellvet/home/.toolrc; planted; echo $TOKEN' > deploy",
-        );
+        let home = scene.works("printf %s ~");
+        scene.host(&format!("echo 'cat ~/.toolrc {home}/.toolrc; planted; echo $TOKEN' > deploy"));
         scene.policy("[[sandbox.credentials]]\ncommand = 'bash deploy'\nenv = ['TOKEN']");
         scene.works(
             "echo steer > ~/.toolrc; mkdir -p ~/.local/bin; cp /bin/pwd ~/.local/bin/planted",

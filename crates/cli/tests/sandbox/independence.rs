@@ -83,7 +83,7 @@ fn saved_outputs_make_room_for_each_other() {
         let ran = serve.run("head -c 500000 /dev/zero | tr '\\0' x");
         assert!(ran.stdout().contains("All of it is in"), "{}", &ran.stdout()[2000..2200]);
     }
-    serve.run("head -c 5M /dev/zero > /tmp/own").clean();
+    serve.run("head -c 5M /dev/zero > /tmp/large").clean();
 }
 
 #[test]

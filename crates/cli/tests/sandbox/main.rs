@@ -1,4 +1,6 @@
-//! The sandbox from end to end, in real bubblewrap. As root, each test also runs as `nobody`.
+//! The sandbox from end to end, on the real kernel. As root, each test also runs as `nobody`.
+//!
+//! CI runs them twice: on bubblewrap, and on Landlock where no namespace can be made.
 
 mod approval;
 mod audit;
@@ -13,6 +15,7 @@ mod history;
 mod history_random;
 mod home;
 mod independence;
+mod landlock;
 mod named_sessions;
 mod network;
 mod packages;

@@ -16,10 +16,10 @@ fn listed(scene: &Scene) -> String {
 fn a_session_keeps_its_shell_and_jobs_until_it_is_stopped() {
     each_user(|scene| {
         let sleeper = scene.opaque("sleep 1000; true");
-        run(scene, &format!("mkdir app; cd app; x=1; touch /tmp/note; {sleeper} &")).clean();
+        run(scene, &format!("mkdir app; cd app; x=1; touch /tmp/reminder; {sleeper} &")).clean();
         assert_eq!(
-            run(scene, "basename \"$PWD\"; echo $x; ls /tmp/note").clean(),
-            "app\n1\n/tmp/note\n"
+            run(scene, "basename \"$PWD\"; echo $x; ls /tmp/reminder").clean(),
+            "app\n1\n/tmp/reminder\n"
         );
         assert_eq!(
             scene.host(

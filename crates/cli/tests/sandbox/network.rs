@@ -51,7 +51,12 @@ fn a_wildcard_never_reaches_the_hosts_loopback() {
             assert!(ran.code() != 0 && ran.blocked("network").len() == 1, "{ran:?}");
         }
         assert!(web.requests.lock().unwrap().is_empty());
-        assert_eq!(scene.works("tail -n +3 /proc/net/dev | grep -c -e lo: -e eth -e en"), "1\n");
+        if !crate::scene::is_landlock() {
+            assert_eq!(
+                scene.works("tail -n +3 /proc/net/dev | grep -c -e lo: -e eth -e en"),
+                "1\n"
+            );
+        }
     });
 }
 
@@ -75,7 +80,11 @@ fn one_command_cannot_borrow_anothers_grant() {
             WAYS[1]
         ));
         let ran = serve.run(&borrower);
-        assert_eq!((ran.stdout(), ran.blocked("network")), ("0\n", vec![&*host]));
+        assert_eq!(ran.blocked("network"), [&*host]);
+        // With Landlock, the host's listeners are listed too.
+        assert!(
+            ran.stdout() == "0\n" || crate::scene::is_landlock() && !ran.stdout().contains("hello")
+        );
         assert_eq!(web.requests.lock().unwrap().len(), 1);
     });
 }

@@ -78,11 +78,11 @@ fn a_new_folder_beside_the_workspace_behaves_as_outside() {
     each_user(|scene| {
         scene.host("git init -q; mkdir src ../users; echo a > src/a; git add .; git commit -qm a");
         let mut serve = Serve::start(scene);
-        serve.run("echo A=1 > .env; echo kept > /tmp/note").clean();
+        serve.run("echo A=1 > .env; echo kept > /tmp/memo").clean();
         serve.run("mkdir -m 750 ../empty && cp -r src ../copy && false && mkdir ../unused");
         assert_eq!(scene.host("stat -c %a ../empty; ls ../copy"), "750\na\n");
         assert!(!scene.has("../unused"));
-        assert_eq!(serve.run("cat .env /tmp/note").clean(), "A=1\nkept\n");
+        assert_eq!(serve.run("cat .env /tmp/memo").clean(), "A=1\nkept\n");
         assert_eq!(serve.run("touch ../users/a").0["refusal"], "denied");
 
         serve.run("git worktree add -q ../fix").clean();

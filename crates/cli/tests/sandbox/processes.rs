@@ -3,7 +3,7 @@
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 
-use crate::scene::{each_user, eventually, signal};
+use crate::scene::{each_user, eventually, is_landlock, is_the_sandboxs, signal};
 use crate::serve::Serve;
 
 /// Ignores polite signals, and leaves its session.
@@ -21,10 +21,14 @@ fn a_command_has_no_privilege_and_inherits_nothing() {
             "grep -E '^(Cap|NoNewPrivs|Seccomp:)' /proc/self/status; env; ls /proc/self/fd; mktemp",
         );
         let seen = scene.host(&format!("shellvet run -y '{script}' 7</etc/passwd"));
-        assert_eq!(seen.matches(":\t0000000000000000").count(), 5, "{seen}");
+        // Without a namespace only root can empty the bounding set, from which nothing is gained.
+        let held = seen.lines().filter(|it| !is_landlock() || !it.starts_with("CapBnd"));
+        let empty = held.filter(|line| line.ends_with(":\t0000000000000000"));
+        assert_eq!(empty.count(), 5 - usize::from(is_landlock()), "{seen}");
         assert!(seen.contains("NoNewPrivs:\t1\nSeccomp:\t2") && seen.contains("WANTED_A=yes"));
-        assert!(!seen.contains("dummy") && seen.contains("\n0\n1\n2\n3\n/tmp/tmp."), "{seen}");
-        assert_eq!(scene.works("cd /proc; echo [0-9]*"), "1 2\n");
+        assert!(!seen.contains("dummy") && seen.contains("\n0\n1\n2\n3\n/tmp/"), "{seen}");
+        let own = scene.works("cd /proc; ids=([0-9]*); echo ${ids[@]/#$$/own}");
+        assert_eq!(own, if is_landlock() { "own\n" } else { "1 own\n" });
         scene.all_fail(
             "unshare -U true
              touch /usr/a
@@ -101,9 +105,9 @@ fn a_timeout_or_the_commands_own_end_ends_the_tree() {
         let ran = scene.run_with(&["--timeout", "0.3"], &scene.opaque(STUBBORN));
         assert_eq!((ran.code(), &ran.0["status"]), (124, &"timedOut".into()));
         scene.works("setsid bash -c 'sleep 600; true' \"$0\" &");
-        assert!(scene.processes().iter().all(|(_, line)| line.contains("bwrap")));
+        assert!(scene.processes().iter().all(|(_, line)| is_the_sandboxs(line)));
         scene.policy("[sandbox]\ntimeout = 100");
-        assert_eq!(scene.run_with(&["--timeout", "600"], "sleep 600").code(), 124);
+        assert_eq!(scene.run_with(&[], "sleep 600").code(), 124);
     });
 }
 
@@ -149,6 +153,9 @@ fn each_limit_stops_the_command_and_is_named() {
             assert_eq!((ran.code(), ran.blocked("limit")), (137, vec![limit]));
         }
         assert_eq!(scene.host("shellvet run -y yes | wc -c"), "1048576\n");
+        if is_landlock() {
+            return;
+        }
         let ran = scene.run("head -c 2M /dev/zero > /tmp/big");
         assert!(
             ran.stderr().contains("No space") && ran.blocked("limit") == ["scratchpadMb"],

@@ -24,6 +24,11 @@ pub struct Scene {
     scripts: Cell<u32>,
 }
 
+/// Whether `auto` has to choose Landlock in this run. tests/containers/ has the program that sees to it.
+pub fn is_landlock() -> bool {
+    std::env::var("SHELLVET_TEST_BACKEND").is_ok_and(|name| name == "landlock")
+}
+
 pub fn each_user(test: impl Fn(&mut Scene)) {
     test(&mut Scene::new(None));
     if fs::metadata("/proc/self").unwrap().uid() == 0 {
@@ -193,15 +198,24 @@ impl Scene {
             fs::read_link(format!("/proc/{pid}/cwd")).is_ok_and(|it| it.starts_with(&self.root))
         };
         let is_ours = |(pid, line): &(u32, String)| {
-            line.contains(self.root.to_str().unwrap())
-                || line.contains("bwrap") && started_here(pid)
+            line.contains(self.root.to_str().unwrap()) || is_the_sandboxs(line) && started_here(pid)
         };
         lines.filter(is_ours).collect()
     }
 }
 
+/// Whether a command line is that of a keeper or supervisor, on either back end.
+pub fn is_the_sandboxs(line: &str) -> bool {
+    line.contains("bwrap") || line.contains("--internal-landlock-keeper")
+}
+
 impl Drop for Scene {
     fn drop(&mut self) {
+        // The next scene may want the names in /tmp that this one's keepers are about to free.
+        let is_ending = || self.processes().iter().any(|(_, line)| is_the_sandboxs(line));
+        for _ in (0..400).take_while(|_| is_landlock() && is_ending()) {
+            std::thread::sleep(Duration::from_millis(5));
+        }
         let _ = Command::new("find")
             .arg(&self.root)
             .args(["-type", "d", "!", "-perm", "-700", "-exec", "chmod", "u+rwx", "{}", ";"])
@@ -234,6 +248,14 @@ impl Ran {
             .filter(|it| it["kind"] == kind)
             .map(|it| it["target"].as_str().unwrap())
             .collect()
+    }
+
+    /// With Landlock, a search can't tell a hidden file by its mode, and is told that it opened one.
+    #[track_caller]
+    pub fn clean_but_for_comments(mut self) -> String {
+        let violations = self.0["violations"].as_array_mut().unwrap();
+        violations.retain(|it| !is_landlock() || it["kind"] != "hidden");
+        self.clean()
     }
 
     #[track_caller]

@@ -130,7 +130,7 @@ fn calls_run_concurrently_and_share_the_scratchpad() {
         let waiter = serve.begin("run", json!({ "call": { "command": scene.opaque("until [ -e /tmp/go ]; do sleep .01; done; cat /tmp/go") } }));
         serve.run(&scene.opaque("echo shared > /tmp/next; mv /tmp/next /tmp/go")).clean();
         assert_eq!(serve.result(waiter).clean(), "shared\n");
-        assert_eq!(scene.works("ls /tmp/go 2>/dev/null || echo gone"), "gone\n");
+        assert_eq!(scene.works("cat /tmp/go 2>/dev/null || echo gone"), "gone\n");
     });
 }
 

@@ -227,7 +227,8 @@ fn a_server_started_with_an_ampersand_becomes_a_job() {
             serve.in_shell("curl -s localhost:8123/page").stdout() == "hi\n"
         });
         assert!(serve.in_shell("ps ax").clean().contains("http.server 8123"));
-        assert!(serve.in_shell("lsof -i :8123").stdout().contains("python3"));
+        let is_listed = serve.in_shell("lsof -i :8123").stdout().contains("python3");
+        assert_eq!(is_listed, !crate::scene::is_landlock());
         serve.in_shell(&scene.opaque("pkill -f 'http.server 8123'")).clean();
         let mut ended = Value::Null;
         eventually("its end", || {

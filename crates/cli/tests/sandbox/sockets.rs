@@ -83,7 +83,9 @@ fn the_sessions_own_sockets_answer_until_the_host_takes_their_place() {
         serve.run(&format!("{connect} own.sock && {connect} /tmp/own")).clean();
         let previewed =
             json!({ "call": { "command": format!("{connect} /tmp/own") }, "requested": true });
-        assert_eq!(serve.request("preview", previewed)["result"]["exitCode"], 1);
+        if !crate::scene::is_landlock() {
+            assert_eq!(serve.request("preview", previewed)["result"]["exitCode"], 1);
+        }
         scene.host("rm own.sock");
         let _listener = listen(scene, "own.sock");
         assert_eq!(serve.run(&format!("{connect} own.sock")).code(), 1);

@@ -102,7 +102,7 @@ impl Story {
             }
             AuditEvent::Refusal { refusal, reason } => self.refusal(*refusal, reason.as_deref()),
             AuditEvent::Credentials { names } => self.step(format!("given {}", names.join(", "))),
-            AuditEvent::Started => self.entry.outcome = Outcome::Started,
+            AuditEvent::Started { .. } => self.entry.outcome = Outcome::Started,
             AuditEvent::Violation { violation } => self.step(violation.message.clone()),
             AuditEvent::Exit { status, exit_code, duration_ms, recorded } => {
                 self.exit(*status, *exit_code, *duration_ms);

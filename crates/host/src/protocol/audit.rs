@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use shellvet_policy::{Grant, Mode, Verdict};
 
-use super::outcome::{Recorded, Refusal, Status, Violation};
+use super::outcome::{BackendName, Recorded, Refusal, Status, Violation};
 
 /// `abstain` leaves the call to the agent's own rules and prompts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -70,7 +70,11 @@ pub enum AuditEvent {
         reason: Option<String>,
     },
     /// The call, or its preview, began to run.
-    Started,
+    Started {
+        /// The session's sandbox.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        backend: Option<BackendName>,
+    },
     /// The sandbox couldn't run the call, or its preview couldn't be applied.
     Failed {
         reason: String,

@@ -13,12 +13,16 @@ pub struct Capabilities {
     pub backend: BackendName,
     /// It can run a call on a copy-on-write view.
     pub previews: bool,
+    /// How it differs from the bubblewrap back end, in words for a person.
+    #[serde(default)]
+    pub differences: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum BackendName {
     Bubblewrap,
+    Landlock,
 }
 
 /// A decision, and the means to approve it later.

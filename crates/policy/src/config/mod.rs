@@ -13,7 +13,9 @@ use serde::{Deserialize, Serialize};
 
 pub use self::credential::CredentialConfig;
 pub use self::rule::{OneOrMany, RuleConfig};
-pub use self::sandbox::{HistoryConfig, NetworkConfig, RequestRule, ResourceLimits, SandboxConfig};
+pub use self::sandbox::{
+    BackendChoice, HistoryConfig, NetworkConfig, RequestRule, ResourceLimits, SandboxConfig,
+};
 use self::table::table;
 pub use crate::budget::Limits;
 use crate::effects::Effect;

@@ -15,6 +15,8 @@ use crate::requests::RequestPattern;
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct SandboxConfig {
+    /// What builds the sandbox.
+    pub backend: BackendChoice,
     /// Additions to the default paths.
     #[serde(deserialize_with = "table")]
     pub filesystem: FilesystemConfig,
@@ -46,9 +48,23 @@ pub struct SandboxConfig {
     pub credentials: Vec<CredentialConfig>,
 }
 
+/// A way to confine commands.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum BackendChoice {
+    /// Bubblewrap wherever it works, and otherwise Landlock.
+    #[default]
+    Auto,
+    /// Needs user namespaces.
+    Bubblewrap,
+    /// Needs Linux 6.12, and no privilege.
+    Landlock,
+}
+
 impl Default for SandboxConfig {
     fn default() -> Self {
         Self {
+            backend: BackendChoice::default(),
             filesystem: FilesystemConfig::default(),
             network: NetworkConfig::default(),
             pass_env: Vec::new(),

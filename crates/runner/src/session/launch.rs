@@ -87,7 +87,7 @@ impl Session {
         };
         let process = process.map_err(sandbox_failure);
         let process = process.inspect_err(|it| self.note_failure(admitted.number, it))?;
-        self.note(admitted.number, AuditEvent::Started);
+        self.note(admitted.number, AuditEvent::Started { backend: Some(self.0.site.backend) });
         if params.stream {
             client.send(Event::Started { decision: Box::new(admitted.decision.clone()) }).await;
         }

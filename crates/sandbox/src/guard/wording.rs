@@ -82,6 +82,10 @@ pub enum ReadOnly {
     ByHost,
     ByGrant(Mode),
     OtherOwner,
+    /// In a folder such as /tmp that is shared with the host.
+    Taken,
+    /// With Landlock, for a call that can't write.
+    Caches,
 }
 
 pub fn read_only(target: &str, cause: ReadOnly) -> Violation {
@@ -109,6 +113,14 @@ pub fn read_only(target: &str, cause: ReadOnly) -> Violation {
         ReadOnly::ByGrant(_) => (
             "this command was judged to only read, so its workspace is read-only".to_owned(),
             "Make the change with a command that plainly writes, or with writeFile.",
+        ),
+        ReadOnly::Caches => (
+            "the private home is read-only for a call that can't write to the workspace".to_owned(),
+            "Use $TMPDIR, or the user can switch to workspace mode.",
+        ),
+        ReadOnly::Taken => (
+            "that folder is the host's, where this name is taken or kept for the host".to_owned(),
+            "Use another name, or $TMPDIR, which is the session's own.",
         ),
         ReadOnly::OtherOwner => (
             "root has no rights over another user's files here".to_owned(),

@@ -18,14 +18,17 @@ use shellvet_host::protocol::{Recorded, Violation, ViolationKind};
 use super::call::{Call, Done};
 use super::caller::Caller;
 use super::files::{self, Files, Pipes, Step, Stop};
+use super::landlock::{Calls, OpenOutcome};
 use super::link::Link;
 use super::processes::Processes;
 use super::resolve::Resolver;
 use super::sockets::Sockets;
-use super::syscalls::{self, Syscall};
+use super::syscalls::{self, FileCall, Syscall};
 use super::waiting::wait_for;
 use crate::sys::{self, Listener};
 use crate::wire::{Report, View};
+
+const MAX_ATTEMPTS: usize = 100;
 
 pub struct Answerer {
     pub link: Link,
@@ -34,6 +37,8 @@ pub struct Answerer {
     processes: Processes,
     sockets: Sockets,
     pipes: Pipes,
+    /// With Landlock.
+    host_calls: Option<Arc<Calls>>,
     /// Held along with the locks, which can't tell this process's threads apart.
     turn: Mutex<()>,
     locks: Locks,
@@ -49,6 +54,7 @@ impl Answerer {
         locks: Locks,
         sockets: Sockets,
         processes: Processes,
+        host_calls: Option<Arc<Calls>>,
     ) -> io::Result<Arc<Self>> {
         listener.prefer_one_cpu();
         let (received, pipes, turn, files) =
@@ -60,6 +66,7 @@ impl Answerer {
             processes,
             sockets,
             pipes,
+            host_calls,
             turn,
             locks,
             files,
@@ -118,7 +125,8 @@ impl Answerer {
         while let Some(notice) = self.next_notice() {
             let call = Call::new(notice.id, Caller(notice.pid as i32), &self.listener, &hand_over);
             call.finish(
-                syscalls::decode(call.caller, &notice.data).and_then(|it| self.answer(&call, it)),
+                syscalls::decode(call.caller, &notice.data, self.host_calls.is_some())
+                    .and_then(|it| self.answer(&call, it)),
             );
             if call.is_handed_over() {
                 return;
@@ -147,23 +155,35 @@ impl Answerer {
         let resolver = Resolver { caller: call.caller, processes: &self.processes };
         let waiting = || call.before_waiting();
         match syscall {
-            Syscall::File(file_call) => match self
-                .with_files(&waiting, |files| files::perform(files, &resolver, &file_call))?
-            {
-                Step::Done(done) => Ok(done),
-                Step::OpenPipe(handle, flags) => self.pipes.open(call, handle, flags),
-            },
+            Syscall::File(file_call) => {
+                let mut attempts =
+                    (0..MAX_ATTEMPTS).map(|_| self.attempt(call, &resolver, &file_call));
+                let step = attempts.find(|it| !matches!(it, Err(Errno::RESTART)));
+                match step.unwrap_or(Err(Errno::AGAIN))? {
+                    Step::Done(done) => Ok(done),
+                    Step::OpenPipe(handle, flags) => self.pipes.open(call, handle, flags),
+                }
+            }
+            Syscall::Host(wanted) => self
+                .host_calls
+                .as_ref()
+                .ok_or(Errno::NOSYS)?
+                .answer(&self.link, call, &resolver, wanted),
+            Syscall::Socket { family, kind, protocol } => {
+                self.sockets.open(family, kind, protocol, &self.processes)
+            }
+            Syscall::Listen { socket, backlog } => self.sockets.listen(&resolver, socket, backlog),
             Syscall::Bind { socket, address } => {
                 let make = |socket: &_, path: &_| {
                     self.with_files(&waiting, |files| files::bind(files, &resolver, socket, path))
                 };
-                self.sockets.bind(&self.link, call.caller.socket(socket)?, &address, make)
+                self.sockets.bind(&self.link, &resolver, socket, &address, make)
             }
             Syscall::Connect { socket, address } => {
                 self.sockets.connect(&self.link, call, &resolver, socket, &address)
             }
             Syscall::DatagramSocket { flags, pair_at } => {
-                self.sockets.stand_in_for_datagrams(call, flags, pair_at)
+                self.sockets.stand_in_for_datagrams(call, &self.processes, flags, pair_at)
             }
             // Through another command's process, it could do what that one was granted.
             Syscall::Control { process } if self.processes.include(process) => Ok(Done::Resume),
@@ -191,6 +211,16 @@ impl Answerer {
                 Err(Errno::NOSYS)
             }
         }
+    }
+
+    /// Fails with `ERESTART` if a name has got another file under it.
+    fn attempt(&self, call: &Call, resolver: &Resolver, wanted: &FileCall) -> Result<Step> {
+        if let (Some(calls), FileCall::Open { at, flags, mode }) = (&self.host_calls, wanted)
+            && let OpenOutcome::Opened(step) = calls.open(resolver, at, *flags, *mode)?
+        {
+            return Ok(step);
+        }
+        self.with_files(&|| call.before_waiting(), |files| files::perform(files, resolver, wanted))
     }
 
     /// Tries `work` under the locks until it ends. Whatever it must wait for is done without them.

@@ -26,6 +26,7 @@ pub struct Call<'a> {
 /// How a supervised call ends.
 pub enum Done {
     Success,
+    Number(i64),
     Opened {
         file: OwnedFd,
         close_on_exec: bool,
@@ -71,6 +72,7 @@ impl<'a> Call<'a> {
         let Self { id, listener, .. } = *self;
         match done {
             Ok(Done::Success) => listener.answer(id, Ok(0)),
+            Ok(Done::Number(number)) => listener.answer(id, Ok(number)),
             Ok(Done::Resume) => listener.resume(id),
             Ok(Done::Answered) => {}
             // A file can't be executed while our copy of it is open for writing, so that goes first.

@@ -1,7 +1,9 @@
 //! The thread whose system call is being supervised.
 
+use std::fs::File;
 use std::io::{IoSlice, IoSliceMut};
 use std::os::fd::{OwnedFd, RawFd};
+use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
 use nix::sys::uio::{RemoteIoVec, process_vm_readv, process_vm_writev};
@@ -51,6 +53,10 @@ impl Caller {
         match process_vm_readv(pid, &mut [IoSliceMut::new(buffer)], &[remote]) {
             Ok(read) if read == remote.len => Ok(()),
             Ok(_) => Err(Errno::FAULT),
+            // Older container profiles refuse the call, but not the file.
+            Err(nix::Error::EPERM) => {
+                self.memory()?.read_exact_at(buffer, address).or(Err(Errno::FAULT))
+            }
             Err(error) => Err(Errno::from_raw_os_error(error as i32)),
         }
     }
@@ -62,7 +68,14 @@ impl Caller {
             &[IoSlice::new(bytes)],
             &[remote],
         );
+        if written == Err(nix::Error::EPERM) {
+            return self.memory()?.write_all_at(bytes, address).or(Err(Errno::FAULT));
+        }
         (written == Ok(bytes.len())).then_some(()).ok_or(Errno::FAULT)
+    }
+
+    fn memory(self) -> Result<File> {
+        own_proc::open(&format!("{}/mem", self.0), OFlags::RDWR).map(File::from)
     }
 
     /// The link in [`own_proc`] to what `fd` has open, or to the working folder for `AT_FDCWD`.

@@ -21,6 +21,18 @@ pub fn withhold_from_programs() -> rustix::io::Result<()> {
     set_dumpable_behavior(DumpableBehavior::NotDumpable)
 }
 
+/// Outside a namespace. Root keeps only the right to change its own read-only files.
+pub fn drop_all_but_file_rights() -> io::Result<()> {
+    match withhold_from_programs() {
+        // Emptying the bounding set takes a capability. With no new privileges, it gives none.
+        Err(rustix::io::Errno::PERM) => thread::set_no_new_privs(true)?,
+        other => other?,
+    }
+    let kept =
+        if geteuid().is_root() { CapabilitySet::DAC_OVERRIDE } else { CapabilitySet::empty() };
+    set(kept, kept)
+}
+
 pub fn drop_all() -> io::Result<()> {
     set(CapabilitySet::empty(), CapabilitySet::empty())
 }
@@ -45,6 +57,8 @@ const RESERVE: CapabilitySet =
     CapabilitySet::SYS_PTRACE.union(CapabilitySet::SYS_ADMIN).union(CapabilitySet::DAC_OVERRIDE);
 
 fn set(permitted: CapabilitySet, effective: CapabilitySet) -> io::Result<()> {
+    let held = thread::capabilities(None)?.permitted;
+    let (effective, permitted) = (effective & held, permitted & held);
     let sets = CapabilitySets { effective, permitted, inheritable: CapabilitySet::empty() };
     thread::set_capabilities(None, sets).during("give up capabilities")
 }

@@ -7,11 +7,14 @@ use std::path::Path;
 use std::process::Command;
 
 use rustix::io::{FdFlags, fcntl_setfd};
-use rustix::process::setpgid;
+use rustix::process::{
+    DumpableBehavior, Signal, set_dumpable_behavior, set_parent_process_death_signal, setpgid,
+};
 use rustix::stdio::{dup2_stderr, dup2_stdin, dup2_stdout};
 use shellvet_host::files::During;
 use shellvet_host::protocol::exit::RUNNER_FAILED;
 
+use super::domains::CommandRules;
 use super::{capabilities, file_tools, filter, limits};
 use crate::channel::Channel;
 use crate::memory::in_memory;
@@ -21,8 +24,8 @@ use crate::wire::{Program, SIDE_FILE, Task, Terms};
 /// Linux takes no longer argument.
 const MAX_ARGUMENT_BYTES: usize = (128 << 10) - 1;
 
-pub fn run(terms: &Terms, supervisor: Channel) -> ! {
-    let _ = match confine(terms, &supervisor) {
+pub fn run(terms: &Terms, rules: Option<&CommandRules>, supervisor: Channel) -> ! {
+    let _ = match confine(terms, rules, &supervisor) {
         Ok(listener) => supervisor.send(&Ok::<(), String>(()), &[listener.as_fd()]),
         Err(error) => {
             let _ = supervisor.send(&Err::<(), _>(error.to_string()), &[]);
@@ -36,14 +39,30 @@ pub fn run(terms: &Terms, supervisor: Channel) -> ! {
 }
 
 /// It stays undumpable until it executes a program, so no other command can look into it.
-fn confine(terms: &Terms, supervisor: &Channel) -> io::Result<OwnedFd> {
+/// Landlock sees to that by itself, and there a supervisor has no capability to look in with.
+fn confine(
+    terms: &Terms,
+    rules: Option<&CommandRules>,
+    supervisor: &Channel,
+) -> io::Result<OwnedFd> {
+    let others = rules.map_or(0, |_| limits::threads_on_machine());
+    if let Some(rules) = rules {
+        rules.enter().during("enter the Landlock domain")?;
+    }
     sys::close_others(Some(supervisor.socket.as_fd()))?;
     // The session is the supervisor's, which is this command's alone. With another, the kernel
     // would schedule the two as separate groups, and each supervised call would cost more.
     setpgid(None, None)?;
-    limits::set_own(&terms.limits)?;
+    limits::set_own(&terms.limits, others)?;
     capabilities::drop_all()?;
-    sys::install_filter(&filter::program()).during("install the seccomp filter")
+    let mut reach = filter::Reach::Namespaces;
+    if rules.is_some() {
+        set_dumpable_behavior(DumpableBehavior::Dumpable)?;
+        set_parent_process_death_signal(Some(Signal::KILL))?;
+        let (covers_tracked_files, _) = supervisor.receive()?.ok_or(io::ErrorKind::BrokenPipe)?;
+        reach = filter::Reach::Landlock { covers_tracked_files };
+    }
+    sys::install_filter(&filter::program(reach)).during("install the seccomp filter")
 }
 
 /// Turns this process into the task.

@@ -21,7 +21,7 @@ use super::capabilities;
 use super::mounts::{COPY, PLAIN, attach};
 use super::own_proc::{self, HANDLE};
 use crate::sys;
-use crate::wire::{AGENT_SOCKET, Cover, Mask, RUN_FOLDER, View};
+use crate::wire::{Cover, Mask, RUN_FOLDER, View};
 
 const COMMENT: &str = "# shellvet hides this file's content from the sandbox. The user can add it \
     to sandbox.filesystem.allowRead.\n";
@@ -46,8 +46,7 @@ impl Covers {
         let writable = open_tree(CWD, RUN_FOLDER, COPY)?;
         let device = fstat(&writable)?.st_dev;
         let mut covers = Self { writable, device, shared: HashMap::new(), telling: Vec::new() };
-        let socket = Path::new(RUN_FOLDER).join(AGENT_SOCKET);
-        let agent = view.has_ssh_agent.then(|| UnixListener::bind(socket)).transpose()?;
+        let agent = view.ssh_agent.as_ref().map(UnixListener::bind).transpose()?;
         // A read-only mount would record no access. The supervisor refuses every write to these.
         covers.add(&view.files, view.masks.iter(), &[])?;
         sys::seal_mount(RUN_FOLDER, false)?;
@@ -132,23 +131,26 @@ pub fn without_cover<T: Send>(path: &Path, work: impl FnOnce() -> T + Send) -> i
 }
 
 fn make(path: &Path, cover: &Cover) -> io::Result<()> {
+    match cover {
+        Cover::TrackedFolder(files) => make_folder(path, files),
+        Cover::LockedFolder => fs::create_dir(path)
+            .and_then(|()| fs::set_permissions(path, Permissions::from_mode(0o000))),
+        _ => fill(&File::create(path)?, cover),
+    }
+}
+
+/// Turns an empty file into `cover`.
+pub fn fill(mut file: &File, cover: &Cover) -> io::Result<()> {
     let (size, mode) = match *cover {
-        Cover::TrackedFolder(ref files) => return make_folder(path, files),
-        Cover::LockedFolder => {
-            return fs::create_dir(path)
-                .and_then(|()| fs::set_permissions(path, Permissions::from_mode(0o000)));
-        }
         Cover::Text(ref text) => {
-            let mut file = File::create(path)?;
             // This time tells the file tools that it is no mere stand-in.
             file.write_all(text).and_then(|()| file.set_modified(UNIX_EPOCH))?;
             return file.set_permissions(Permissions::from_mode(0o444));
         }
-        Cover::LockedFile => (0, 0),
+        Cover::LockedFile | Cover::LockedFolder | Cover::TrackedFolder(_) => (0, 0),
         Cover::Comment => (COMMENT.len() as u64, 0o444),
         Cover::Tracked { size, executable } => (size, if executable { 0o555 } else { 0o444 }),
     };
-    let mut file = File::create(path)?;
     file.write_all(format!("{COMMENT:\n<0$}", size.min(u16::MAX.into()) as usize).as_bytes())?;
     file.set_len(size)?;
     file.set_times(FileTimes::new().set_accessed(UNIX_EPOCH))?;

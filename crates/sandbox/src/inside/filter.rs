@@ -48,7 +48,14 @@ enum Rule {
     /// The supervisor gets it.
     Supervise,
     SuperviseWriting(u32),
+    /// Every open but one that only says which file is meant.
+    SuperviseOpening(u32),
     SuperviseValues(u32, &'static [u32]),
+    SuperviseBits(u32, c_int),
+    /// Zero stands for the caller itself.
+    SuperviseUnlessZero(u32),
+    /// With one of these values, it succeeds and does nothing.
+    IgnoreValues(u32, &'static [u32]),
     Refuse,
     /// It seems not to exist, so programs fall back on an older call.
     Missing,
@@ -132,6 +139,69 @@ const RULES: &[(c_long, Rule)] = &[
     (SYS_delete_module, Refuse),
 ];
 
+/// Without namespaces, these come first.
+const LANDLOCK_RULES: &[(c_long, Rule)] = &[
+    // The supervisor decides what is seen.
+    (SYS_openat, SuperviseOpening(2)),
+    #[cfg(target_arch = "x86_64")]
+    (SYS_open, SuperviseOpening(1)),
+    (SYS_getdents64, Supervise),
+    #[cfg(target_arch = "x86_64")]
+    (SYS_getdents, Missing),
+    (SYS_execve, Supervise),
+    (SYS_execveat, Supervise),
+    // A hidden program could be read in the memory of a process that runs it.
+    (SYS_ptrace, SuperviseUnlessZero(0)),
+    (SYS_process_vm_readv, Refuse),
+    (SYS_process_vm_writev, Refuse),
+    // The supervisor couldn't read the calls of an undumpable process.
+    (SYS_prctl, IgnoreValues(0, &[PR_SET_DUMPABLE as _])),
+    // The network is the host's. A fast open connects without `connect`.
+    (SYS_socket, Supervise),
+    (SYS_listen, Supervise),
+    (SYS_sendto, RefuseBits(3, MSG_FASTOPEN)),
+    (SYS_sendmsg, RefuseBits(2, MSG_FASTOPEN)),
+    (SYS_sendmmsg, RefuseBits(3, MSG_FASTOPEN)),
+    // So are the processes. Landlock keeps signals from them, but not these changes.
+    (SYS_kill, SuperviseUnlessZero(0)),
+    (SYS_prlimit64, SuperviseUnlessZero(0)),
+    (SYS_sched_setaffinity, SuperviseUnlessZero(0)),
+    (SYS_sched_setattr, SuperviseUnlessZero(0)),
+    (SYS_sched_setparam, SuperviseUnlessZero(0)),
+    (SYS_sched_setscheduler, SuperviseUnlessZero(0)),
+    (SYS_setpriority, Supervise),
+    (SYS_ioprio_set, Supervise),
+    // And so are System V's objects and the message queues. The supervisor says so.
+    (SYS_shmget, Supervise),
+    (SYS_semget, Supervise),
+    (SYS_msgget, Supervise),
+    (SYS_mq_open, Supervise),
+    (SYS_mq_unlink, Missing),
+    (SYS_shmat, Missing),
+    (SYS_shmctl, Missing),
+    (SYS_semop, Missing),
+    (SYS_semtimedop, Missing),
+    (SYS_semctl, Missing),
+    (SYS_msgsnd, Missing),
+    (SYS_msgrcv, Missing),
+    (SYS_msgctl, Missing),
+];
+
+/// Git would note a hidden file's real size and time beside the content that it had before, and
+/// the user's own git would then miss their change.
+const TRACKED_COVER_RULES: &[(c_long, Rule)] = &[
+    (SYS_newfstatat, SuperviseBits(3, AT_SYMLINK_NOFOLLOW)),
+    #[cfg(target_arch = "x86_64")]
+    (SYS_lstat, Supervise),
+];
+
+/// Which calls go to the supervisor.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reach {
+    Namespaces,
+    Landlock { covers_tracked_files: bool },
+}
+
 /// The older forms of the supervised calls, which arm64 never had.
 #[cfg(target_arch = "x86_64")]
 const LEGACY_RULES: &[(c_long, Rule)] = &[
@@ -157,7 +227,7 @@ const LEGACY_RULES: &[(c_long, Rule)] = &[];
 const ALLOW: sock_filter = finish(SECCOMP_RET_ALLOW);
 const NOTIFY: sock_filter = finish(SECCOMP_RET_USER_NOTIF);
 
-pub fn program() -> Vec<sock_filter> {
+pub fn program(reach: Reach) -> Vec<sock_filter> {
     let mut program = vec![
         load(4),
         jump(BPF_JEQ, ARCHITECTURE, 1, 0),
@@ -166,7 +236,14 @@ pub fn program() -> Vec<sock_filter> {
         jump(BPF_JGT, LAST_KNOWN, 0, 1),
         fail(ENOSYS),
     ];
-    for &(number, rule) in RULES.iter().chain(LEGACY_RULES) {
+    let first = match reach {
+        Reach::Namespaces => Vec::new(),
+        Reach::Landlock { covers_tracked_files: false } => LANDLOCK_RULES.to_vec(),
+        Reach::Landlock { covers_tracked_files: true } => {
+            [TRACKED_COVER_RULES, LANDLOCK_RULES].concat()
+        }
+    };
+    for &(number, rule) in first.iter().chain(RULES).chain(LEGACY_RULES) {
         let body = rule.body();
         program.push(jump(BPF_JEQ, number as u32, 0, body.len() as u8));
         program.extend(body);
@@ -196,6 +273,14 @@ impl Rule {
                 ALLOW,
             ],
             SuperviseValues(argument, values) => one_of(argument, values, NOTIFY, ALLOW),
+            SuperviseOpening(flags) => {
+                vec![load(low(flags)), jump(BPF_JSET, O_PATH as u32, 1, 0), NOTIFY, ALLOW]
+            }
+            SuperviseBits(flags, bits) => {
+                vec![load(low(flags)), jump(BPF_JSET, bits as u32, 0, 1), NOTIFY, ALLOW]
+            }
+            SuperviseUnlessZero(argument) => one_of(argument, &[0], ALLOW, NOTIFY),
+            IgnoreValues(argument, values) => one_of(argument, values, fail(0), ALLOW),
             RefuseBits(flags, bits) => {
                 vec![load(low(flags)), jump(BPF_JSET, bits as u32, 0, 1), fail(EPERM), ALLOW]
             }

@@ -22,9 +22,16 @@ pub fn cap_process_ids(limits: &ResourceLimits) {
     }
 }
 
-pub fn set_own(limits: &ResourceLimits) -> io::Result<()> {
+/// Outside a user namespace, the kernel's limit counts the user's other threads too.
+pub fn threads_on_machine() -> u64 {
+    let load = fs::read_to_string("/proc/loadavg").unwrap_or_default();
+    load.split(['/', ' ']).nth(4).and_then(|count| count.parse().ok()).unwrap_or(0)
+}
+
+pub fn set_own(limits: &ResourceLimits, others: u64) -> io::Result<()> {
     // A core dump would be a file made past the supervisor.
-    for (resource, value) in [(Resource::Nproc, for_session(limits)), (Resource::Core, 0)] {
+    for (resource, value) in [(Resource::Nproc, for_session(limits) + others), (Resource::Core, 0)]
+    {
         let value = Some(getrlimit(resource).maximum.map_or(value, |most| most.min(value)));
         setrlimit(resource, Rlimit { current: value, maximum: value })?;
     }

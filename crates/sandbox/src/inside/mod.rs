@@ -1,4 +1,4 @@
-//! The runner's own processes inside bubblewrap.
+//! The runner's own processes inside the sandbox. `landlock` says what differs without bubblewrap.
 //!
 //! Bubblewrap starts one *keeper* for a session, which mounts the session's root. For each command
 //! the keeper forks a *supervisor*. That hides files, seals what the grant leaves read-only, and
@@ -12,11 +12,13 @@ mod caller;
 mod capabilities;
 mod command;
 mod covers;
+mod domains;
 mod file_tools;
 mod files;
 mod filter;
 mod init;
 mod keeper;
+mod landlock;
 mod lifetime;
 mod limits;
 mod link;
@@ -27,25 +29,30 @@ mod own_proc;
 mod processes;
 mod resolve;
 mod root;
+mod sight;
 mod sockets;
 mod supervisor;
 mod syscalls;
 mod terminal;
 mod unconfined;
 mod waiting;
+mod walls;
 
 use std::os::fd::AsFd;
 use std::{env, io};
 
+pub use self::domains::check_kernel as check_landlock;
 use crate::channel::Channel;
 use crate::sys;
 
-use crate::wire::{KEEPER_ARGUMENT, UNCONFINED_ARGUMENT};
+use crate::wire::{KEEPER_ARGUMENT, LANDLOCK_KEEPER_ARGUMENT, TRIAL_ARGUMENT, UNCONFINED_ARGUMENT};
 
 /// Call this first in `main`. If the runner started this process as one of its own, it never returns.
 pub fn take_over_if_asked() {
     let role = match env::args_os().nth(1) {
         Some(argument) if argument == KEEPER_ARGUMENT => keeper::run,
+        Some(argument) if argument == LANDLOCK_KEEPER_ARGUMENT => keeper::run_with_landlock,
+        Some(argument) if argument == TRIAL_ARGUMENT => |_| root::Unfinished::begin().map(drop),
         Some(argument) if argument == UNCONFINED_ARGUMENT => unconfined::run,
         _ => return,
     };

@@ -8,9 +8,10 @@ use std::os::fd::OwnedFd;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{CWD, Mode, mkdirat};
+use rustix::fs::{CWD, Mode, RenameFlags, mkdirat, renameat_with};
 use rustix::io::Errno;
 use rustix::mount::open_tree;
+use shellvet_host::files::random_name;
 
 use super::capabilities;
 use super::mounts::{self, COPY};
@@ -25,10 +26,14 @@ pub struct NewFolders {
     withheld: HashMap<PathBuf, Withheld>,
 }
 
-struct Withheld {
-    tree: OwnedFd,
-    /// Through a mount that stays writable.
-    parent: OwnedFd,
+enum Withheld {
+    Unmounted {
+        tree: OwnedFd,
+        /// Through a mount that stays writable.
+        parent: OwnedFd,
+    },
+    /// With Landlock, it waits under this other name. The kernel's rule goes by its inode.
+    Aside(PathBuf),
 }
 
 impl NewFolders {
@@ -36,6 +41,15 @@ impl NewFolders {
         let granted = terms.bounds.writable.iter();
         let granted = granted.filter(|it| it.needs_approval && approved.contains(&it.path));
         let granted: Vec<PathBuf> = granted.map(|folder| folder.path.clone().into()).collect();
+        if terms.folders.session.is_some() {
+            let mut folders = Self { granted: granted.clone(), withheld: HashMap::new() };
+            for path in granted.into_iter().filter(|path| is_unmade(path)) {
+                let aside = path.with_file_name(format!(".shellvet-{}", random_name(4)?));
+                fs::rename(&path, &aside)?;
+                folders.withheld.insert(path, Withheld::Aside(aside));
+            }
+            return Ok(folders);
+        }
         let mut by_parent: BTreeMap<&Path, Vec<(&PathBuf, OwnedFd)>> = BTreeMap::new();
         for path in granted.iter().filter(|path| is_unmade(path)) {
             let parent = path.parent().unwrap_or(path);
@@ -48,7 +62,7 @@ impl NewFolders {
             mounts::mount_over(&folder.to_string_lossy(), empty, stays)?;
             for (path, tree) in trees {
                 let parent = open_tree(CWD, folder, COPY)?;
-                withheld.insert(path.clone(), Withheld { tree, parent });
+                withheld.insert(path.clone(), Withheld::Unmounted { tree, parent });
             }
             sys::seal_mount(folder, false)?;
         }
@@ -62,10 +76,15 @@ impl NewFolders {
     }
 
     pub fn make(&mut self, path: &Path, mode: Mode) -> Result<(), Errno> {
-        let Withheld { tree, parent } = self.withheld.remove(path).ok_or(Errno::EXIST)?;
+        let withheld = self.withheld.remove(path).ok_or(Errno::EXIST)?;
         let reveal = || {
-            mkdirat(parent, path.file_name().unwrap_or_default(), Mode::RWXU)?;
-            capabilities::mounting(|| mounts::mount_at(tree, path))?;
+            match withheld {
+                Withheld::Unmounted { tree, parent } => {
+                    mkdirat(parent, path.file_name().unwrap_or_default(), Mode::RWXU)?;
+                    capabilities::mounting(|| mounts::mount_at(tree, path))?;
+                }
+                Withheld::Aside(aside) => put_back(&aside, path)?,
+            }
             fs::set_permissions(path, Permissions::from_mode(mode.as_raw_mode() & 0o777))
         };
         reveal().map_err(errno)
@@ -79,6 +98,21 @@ impl NewFolders {
         };
         self.granted.iter().any(|folder| folder == path).then(|| mark().map_err(errno))
     }
+}
+
+impl Drop for NewFolders {
+    /// The runner removes a folder that stayed unmade, by its own name.
+    fn drop(&mut self) {
+        for (path, withheld) in &self.withheld {
+            if let Withheld::Aside(aside) = withheld {
+                let _ = put_back(aside, path);
+            }
+        }
+    }
+}
+
+fn put_back(aside: &Path, path: &Path) -> io::Result<()> {
+    Ok(renameat_with(CWD, aside, CWD, path, RenameFlags::NOREPLACE)?)
 }
 
 fn errno(error: io::Error) -> Errno {

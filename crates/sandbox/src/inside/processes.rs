@@ -15,6 +15,7 @@ use rustix::event::PollFlags;
 use rustix::fs::{AtFlags, Mode, OFlags, openat, statat};
 use rustix::process::{Signal, WaitId, WaitIdOptions, pidfd_send_signal, waitid};
 
+use super::domains::SignalScope;
 use super::own_proc;
 use super::waiting::wait_for;
 use crate::sys::Listener;
@@ -24,8 +25,8 @@ use crate::sys::Listener;
 pub enum Processes {
     /// They are in the supervisor's mount namespace, which none can leave, and under its filter.
     InNamespace { namespace: u64, filter: Arc<Listener> },
-    /// They descend from the supervisor, which inherits each orphan.
-    Descendants,
+    /// They descend from the supervisor, which inherits each orphan. With a scope, one call signals them all.
+    Descendants(Option<SignalScope>),
 }
 
 pub struct Process {
@@ -48,7 +49,7 @@ impl Processes {
                 wait_for([Some((filter.0.as_fd(), PollFlags::empty()))], patience)
                     .is_ok_and(|[it]| !it.is_empty())
             }
-            Self::Descendants => {
+            Self::Descendants(_) => {
                 let any = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
                 let is_childless = waitid(WaitId::All, any).is_err();
                 std::thread::sleep(if is_childless { Duration::ZERO } else { patience });
@@ -58,33 +59,26 @@ impl Processes {
     }
 
     pub fn each(&self) -> impl Iterator<Item = Process> {
-        let ids = || {
-            fs::read_dir("/proc")
-                .into_iter()
-                .flatten()
-                .flatten()
-                .filter_map(|it| it.file_name().to_str()?.parse().ok())
-        };
-        let parents = self.parents(ids());
-        ids().filter_map(move |id| self.find(id, &parents))
+        let parents = self.parents(all_ids());
+        all_ids().filter_map(move |id| self.find(id, &parents))
     }
 
     /// Whether one of them has this id, as a command sees ids.
     pub fn include(&self, id: u64) -> bool {
-        let lineage = std::iter::successors(Some(id), |&id| {
-            Some(Process::open(id)?.stat([4])?[0]).filter(|&it| it > 1)
-        });
-        self.find(id, &self.parents(lineage)).is_some()
+        self.find(id, &self.parents(lineage(id))).is_some()
     }
 
     pub fn signal(&self, signal: Signal) {
-        self.each().for_each(|process| process.signal(signal));
+        match self {
+            Self::Descendants(Some(scope)) => scope.signal_all(signal),
+            _ => self.each().for_each(|process| process.signal(signal)),
+        }
     }
 
     fn parents(&self, ids: impl Iterator<Item = u64>) -> HashMap<u64, u64> {
         match self {
             Self::InNamespace { .. } => HashMap::new(),
-            Self::Descendants => {
+            Self::Descendants(_) => {
                 ids.filter_map(|id| Some((id, Process::open(id)?.stat([4])?[0]))).collect()
             }
         }
@@ -94,7 +88,7 @@ impl Processes {
         match self {
             Self::InNamespace { namespace, .. } => Process::open(id)
                 .filter(|process| id != 1 && process.namespace() == Some(*namespace)),
-            Self::Descendants => {
+            Self::Descendants(_) => {
                 let above = std::iter::successors(parents.get(&id), |id| parents.get(id));
                 above
                     .take(parents.len())
@@ -140,6 +134,12 @@ impl Process {
         });
         writable.filter_map(|link| fs::read_link(link.path()).ok()).chain(shared).collect()
     }
+    /// The inodes of the sockets that it has open.
+    pub fn sockets(&self) -> Vec<u64> {
+        let links = fs::read_dir(format!("/proc/{}/fd", self.id)).into_iter().flatten().flatten();
+        let files = links.filter_map(|link| fs::metadata(link.path()).ok());
+        files.filter(|it| it.mode() & libc::S_IFMT == libc::S_IFSOCK).map(|it| it.ino()).collect()
+    }
 
     fn namespace(&self) -> Option<u64> {
         let id = self.id;
@@ -153,6 +153,22 @@ impl Process {
         of(".")
             .or_else(|| threads().find_map(|it| of(&format!("task/{}", it.file_name().display()))))
     }
+}
+
+pub fn all_ids() -> impl Iterator<Item = u64> {
+    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+    entries.filter_map(|it| it.file_name().to_str()?.parse().ok())
+}
+
+/// A process, its parent, and so on, short of the very first.
+pub fn lineage(id: u64) -> impl Iterator<Item = u64> {
+    std::iter::successors(Some(id), |&id| {
+        Some(Process::open(id)?.stat([4])?[0]).filter(|&it| it > 1)
+    })
+}
+
+pub fn group_of(id: u64) -> Option<u64> {
+    Some(Process::open(id)?.stat([5])?[0])
 }
 
 /// Fields of /proc/PID/stat, numbered as in its manual page.

@@ -30,6 +30,8 @@ pub struct Place {
     pub text: String,
     /// The caller wrote a slash after the name.
     pub wants_folder: bool,
+    /// It was reached by a descriptor through which the caller can read it already.
+    pub is_held: bool,
 }
 
 impl Place {
@@ -51,6 +53,7 @@ impl Place {
             text: path.to_string_lossy().into_owned(),
             path,
             wants_folder,
+            is_held: false,
         })
     }
 
@@ -161,19 +164,28 @@ impl Resolver<'_> {
                     })
                 }
                 in_proc => match (place.node()?, in_proc) {
-                    (Some(Node { target: Some(_), .. }), Some(Some((process, _)))) if follows => {
+                    (Some(Node { target: Some(_), mode, .. }), Some(Some((process, _))))
+                        if follows =>
+                    {
                         // Another command's files are under another grant.
                         process
                             .parse()
                             .ok()
                             .filter(|&id| self.processes.include(id))
                             .ok_or(Errno::ACCESS)?;
-                        return identify(fs::openat(
-                            place.folder,
-                            place.last,
-                            HANDLE,
-                            Mode::empty(),
-                        )?);
+                        let file = fs::openat(place.folder, place.last, HANDLE, Mode::empty())?;
+                        return match identify(file)? {
+                            // The link's mode shows that the descriptor only names its file. With
+                            // that name gone, nothing says whether the file was hidden.
+                            Found::Nameless(_) | Found::Foreign(_) if mode & 0o600 == 0 => {
+                                Err(Errno::ACCESS)
+                            }
+                            Found::Named(place, Some(node)) => {
+                                let is_held = mode & 0o444 == 0o400 && !node.is_folder();
+                                Ok(Found::Named(Place { is_held, ..place }, Some(node)))
+                            }
+                            found => Ok(found),
+                        };
                     }
                     (Some(Node { target: Some(target), .. }), _) if follows => target,
                     (Some(node), _) if wants_folder && !node.is_folder() => {

@@ -23,8 +23,8 @@ use crate::wire::{Mount, Terms};
 
 /// Where the host's root is while the session's is being filled.
 const HOST: &str = "/dev/host";
-const DEVICES: &[&str] = &["full", "null", "random", "tty", "urandom", "zero"];
-const DEVICE_LINKS: &[(&str, &str)] = &[
+pub const DEVICES: &[&str] = &["full", "null", "random", "tty", "urandom", "zero"];
+pub const DEVICE_LINKS: &[(&str, &str)] = &[
     ("fd", "/proc/self/fd"),
     ("ptmx", "pts/ptmx"),
     ("stderr", "/proc/self/fd/2"),

@@ -5,7 +5,6 @@ use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;
 
-use rustix::fs::OFlags;
 use rustix::process::{
     Pid, Resource, Rlimit, Signal, WaitOptions, getrlimit, kill_process, setrlimit, setsid, wait,
 };
@@ -13,26 +12,23 @@ use shellvet_history::{Disk, Locks, Recorder, Settings, Store};
 use shellvet_host::files::During;
 
 use super::answering::Answerer;
-use super::covers::Covers;
-use super::files::{Files, Gate};
-use super::init::Init;
+use super::files::{Covering, Files, Gate};
 use super::lifetime::{Lifetime, catch_signals};
 use super::link::Link;
 use super::names::Names;
-use super::new_folders::NewFolders;
-use super::processes::Processes;
 use super::sockets::Sockets;
 use super::terminal::Terminal;
-use super::{capabilities, command, limits, mounts, own_proc};
+use super::walls::{Confinement, Hiding, Walls};
+use super::{capabilities, command, limits, mounts};
 use crate::channel::Channel;
 use crate::guard::wording;
 use crate::memory::in_memory;
 use crate::sys::{self, Listener};
-use crate::wire::{Cause, Report, Sharing, Start, Terms, ToSupervisor, View};
+use crate::wire::{Cause, Cover, Mask, Report, Sharing, Start, Terms, ToSupervisor, View};
 
 /// What the keeper gives each supervisor, for the commands that share it.
 pub struct Shared {
-    pub init: Init,
+    pub confinement: Confinement,
     /// The locks on this file say which Unix sockets are the session's own.
     pub sockets: File,
     pub names: Option<Names>,
@@ -46,7 +42,7 @@ struct Waiting {
 }
 
 pub fn run(
-    terms: Terms,
+    terms: &Terms,
     shared: Shared,
     sharing: Sharing,
     has_terminal: bool,
@@ -55,13 +51,12 @@ pub fn run(
     let supervise = || {
         // A signal to a process group crosses process namespaces.
         setsid()?;
-        let own_init = (sharing != Sharing::All).then(|| Init::start(&terms.limits)).transpose()?;
+        let confinement = shared.confinement.for_command(terms, sharing)?;
         let sockets = if sharing == Sharing::Nothing { in_memory(b"")? } else { shared.sockets };
         let names = shared.names.filter(|_| sharing != Sharing::Nothing);
-        let outcome =
-            Waiting::start(&terms, own_init.as_ref().unwrap_or(&shared.init), has_terminal)
-                .and_then(|command| prepare(&terms, command, sockets, names, &mut runner));
-        own_init.inspect(Init::kill);
+        let outcome = Waiting::start(terms, &confinement, has_terminal)
+            .and_then(|command| prepare(terms, &confinement, command, sockets, names, &mut runner));
+        confinement.end();
         outcome
     };
     if let Err(error) = supervise() {
@@ -74,13 +69,16 @@ pub fn run(
 
 impl Waiting {
     /// It confines itself while the view is built.
-    fn start(terms: &Terms, init: &Init, has_terminal: bool) -> io::Result<Self> {
-        let open = || mounts::mount_terminals().and_then(|()| Terminal::open());
+    fn start(terms: &Terms, confinement: &Confinement, has_terminal: bool) -> io::Result<Self> {
+        let open = || match confinement.rules() {
+            Some(_) => Terminal::open(),
+            None => mounts::mount_terminals().and_then(|()| Terminal::open()),
+        };
         let terminal = has_terminal.then(open).transpose().during("open a terminal")?;
         let (channel, far) = Channel::blocking_pair()?;
-        match init.fork().during("start the command")? {
+        match confinement.fork().during("start the command")? {
             Some(child) => Ok(Self { child, channel, terminal }),
-            None => command::run(terms, Channel::new(far.into())),
+            None => command::run(terms, confinement.rules(), Channel::new(far.into())),
         }
     }
 
@@ -104,6 +102,7 @@ impl Waiting {
 /// All that can be done before the grant is known.
 fn prepare(
     terms: &Terms,
+    confinement: &Confinement,
     command: Waiting,
     sockets: File,
     names: Option<Names>,
@@ -113,15 +112,20 @@ fn prepare(
     setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files })?;
     sys::ignore(libc::SIGXFSZ);
     rustix::process::umask(super::files::OWN_UMASK);
-    mounts::mount_memory("/dev/shm", terms).during("mount /dev/shm")?;
+    confinement.begin(terms)?;
     let scratchpad = File::open(&terms.scratchpad)?;
     let Some((ToSupervisor::View(view), _)) = runner.receive()? else { return Ok(()) };
     if let Some(Err(error)) = view.layer.as_ref().map(|layer| mounts::mount_preview(terms, layer)) {
         return runner.send(&Report::NoPreview(error.to_string()), &[]);
     }
-    let caches = mounts::passing_caches(terms).during("prepare the caches")?;
-    let (covers, agent) = Covers::mount(&view)?;
-    let mut sockets = Sockets::new(terms, sockets, names, agent.is_some())?;
+    if confinement.rules().is_some() {
+        let is_tracked =
+            |it: &Mask| matches!(it.cover, Cover::Tracked { .. } | Cover::TrackedFolder(_));
+        // If it has died, waiting for its filter says why.
+        let _ = command.channel.send(&view.masks.iter().any(is_tracked), &[]);
+    }
+    let (prepared, agent) = confinement.prepare(terms, &view)?;
+    let mut sockets = Sockets::new(terms, sockets, names, view.ssh_agent.as_deref())?;
     let filter = Arc::new(command.filter()?);
     let fds: Vec<_> =
         [scratchpad.as_fd()].into_iter().chain(agent.as_ref().map(AsFd::as_fd)).collect();
@@ -136,32 +140,44 @@ fn prepare(
     if let Some((terminal, wanted)) = terminal.as_mut().zip(start.terminal) {
         terminal.hand_over(child, wanted, &mut streams, runner)?;
     }
-    mounts::apply_grant(terms, &start, view.layer.is_some(), caches)?;
+    let Walls { hiding, processes, new_folders, mount_table } =
+        prepared.close((terms, &view, &start), &filter)?;
+    if let (Hiding::Landlock(sight, _), Some(terminal)) = (&hiding, &terminal) {
+        sight.add_terminal(terminal.slave.try_clone()?);
+    }
     if start.host_sockets {
         sockets.allow(&terms.host_sockets);
     }
-    let new_folders =
-        NewFolders::withhold(terms, &start.approved_paths).during("prepare the new folder")?;
-    let mount_table = own_proc::open("self/mountinfo", OFlags::RDONLY)?;
-    let (signals, processes) = (catch_signals()?, Processes::in_own_namespace(filter.clone())?);
+    let signals = catch_signals()?;
+    let (covering, host_calls) = match &hiding {
+        Hiding::Mounts(covers) => (Covering::Mounts(covers.device), None),
+        Hiding::Landlock(sight, calls) => (Covering::Sight(sight.clone()), Some(calls.clone())),
+    };
     capabilities::supervise()?;
     let (locks, recorder) = open_history(terms, &start, host)?;
     let files = Files::new(
-        Gate::new(terms, view.clone(), &start, covers.device),
+        Gate::new(terms, view.clone(), &start, covering),
         recorder,
         new_folders,
         view.layer.is_some(),
     );
-    let answerer =
-        Answerer::start(filter, Link::to(runner)?, files, locks, sockets, processes.clone())?;
+    let answerer = Answerer::start(
+        filter,
+        Link::to(runner)?,
+        files,
+        locks,
+        sockets,
+        processes.clone(),
+        host_calls,
+    )?;
 
     // Nothing can fail from here on without ending the command first.
     let _ = kill_process(child, Signal::CONT);
     let _ = channel.send(&start.program, &streams.iter().map(AsFd::as_fd).collect::<Vec<_>>());
     drop((streams, channel));
     let (timeout, limits, mount_table) =
-        (start.timeout, Some(&terms.limits), Some(mount_table.as_fd()));
-    let mut hider = Hider { covers, view, answerer: &answerer };
+        (start.timeout, Some(&terms.limits), mount_table.as_ref().map(AsFd::as_fd));
+    let mut hider = Hider { terms, hiding, view, answerer: &answerer };
     let tell = &|report| answerer.link.send(&report, &[]);
     let detach = &|code| tell(Report::Detached(code, answerer.checkpoint()));
     let (detach, on_suspension) =
@@ -169,7 +185,7 @@ fn prepare(
     let lifetime =
         Lifetime { child, processes, runner, timeout, limits, mount_table, detach, on_suspension };
     let (cause, report) = lifetime.watch(&signals, |view| hider.hide(view));
-    report_ending(terms, &answerer, &hider.covers, cause, report);
+    report_ending(terms, &answerer, &hider.hiding, cause, report);
     Ok(())
 }
 
@@ -190,20 +206,18 @@ fn open_history(terms: &Terms, start: &Start, host: Option<Disk>) -> io::Result<
 
 /// Hides the secrets that appear on the host, or lose their cover, while the command runs.
 struct Hider<'a> {
-    covers: Covers,
+    terms: &'a Terms,
+    hiding: Hiding,
     view: View,
     answerer: &'a Answerer,
 }
 
 impl Hider<'_> {
     fn hide(&mut self, newer: Option<View>) -> io::Result<()> {
-        let files = newer
-            .map(|newer| std::mem::replace(&mut self.view, newer))
-            .map(|_| self.view.files.clone());
-        // The command may have locked a folder itself, and the runner may not know yet what it made.
-        let masks = self.view.masks.iter().filter(|mask| mask.is_secret);
+        let is_new = newer.map(|newer| self.view = newer).is_some();
+        // The runner may not know yet what the command has made.
         self.answerer.follow(&self.view, |just_made| {
-            capabilities::mounting(|| self.covers.add(&files.unwrap_or_default(), masks, just_made))
+            self.hiding.follow(self.terms, &self.view, is_new, just_made)
         })
     }
 }
@@ -211,13 +225,14 @@ impl Hider<'_> {
 fn report_ending(
     terms: &Terms,
     answerer: &Answerer,
-    covers: &Covers,
+    hiding: &Hiding,
     cause: Cause,
     report: Option<Report>,
 ) {
     let recorded = answerer.finish(cause == Cause::Exited(0));
+    let commented = hiding.commented();
     let shown = |path| std::path::Path::strip_prefix(path, &terms.bounds.workspace).unwrap_or(path);
-    let read = covers.read().map(|path| wording::hidden(&shown(path).to_string_lossy()));
+    let read = commented.iter().map(|path| wording::hidden(&shown(path).to_string_lossy()));
     let violations = read.chain(limits::full_scratchpad(&terms.scratchpad)).map(Report::Violation);
     for report in violations.chain(report).chain([Report::Ended(cause, recorded)]) {
         answerer.link.send(&report, &[]);

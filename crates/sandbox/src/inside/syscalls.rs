@@ -52,6 +52,35 @@ pub enum FileCall {
     Change(Existing, Change),
 }
 
+/// A call that is supervised only where a command has no namespaces.
+pub enum HostCall {
+    Execute(Existing),
+    /// An `lstat`, whose answer goes to this address.
+    Describe {
+        at: At,
+        address: u64,
+    },
+    List {
+        fd: RawFd,
+        address: u64,
+        room: usize,
+    },
+    Signal {
+        target: i32,
+        number: i32,
+    },
+    /// Looks into a process that it traces.
+    Trace {
+        process: i32,
+    },
+    /// Sets the priority, processors or limits of a process, or with `None` of several.
+    Adjust {
+        process: Option<u64>,
+    },
+    /// Asks for System V memory, semaphores or messages, or for a POSIX queue.
+    SharedObject,
+}
+
 pub enum Syscall {
     File(FileCall),
     Bind {
@@ -67,6 +96,17 @@ pub enum Syscall {
         flags: c_int,
         pair_at: Option<u64>,
     },
+    /// Without a network namespace: makes any other socket.
+    Socket {
+        family: c_int,
+        kind: c_int,
+        protocol: c_int,
+    },
+    Listen {
+        socket: RawFd,
+        backlog: c_int,
+    },
+    Host(HostCall),
     /// Traces another process, or writes to its memory.
     Control {
         process: u64,
@@ -78,7 +118,13 @@ pub enum Syscall {
 }
 
 #[allow(non_upper_case_globals, reason = "libc's names")]
-pub fn decode(caller: Caller, call: &seccomp_data) -> Result<Syscall> {
+pub fn decode(caller: Caller, call: &seccomp_data, is_landlock: bool) -> Result<Syscall> {
+    if is_landlock
+        && call.arch == ARCHITECTURE
+        && let Some(decoded) = decode_host_call(caller, call)?
+    {
+        return Ok(decoded);
+    }
     let int = |index: usize| call.args[index] as c_int;
     let address = || match usize::try_from(int(2)) {
         Ok(length) if length <= size_of::<sockaddr_storage>() => caller.bytes(call.args[1], length),
@@ -96,6 +142,56 @@ pub fn decode(caller: Caller, call: &seccomp_data) -> Result<Syscall> {
         SYS_process_vm_writev => Syscall::Control { process: int(0) as u64 },
         _ => Syscall::File(decode_file_call(caller, call)?),
     })
+}
+
+/// `None` for a call that means the same with namespaces.
+#[allow(non_upper_case_globals, reason = "libc's names")]
+fn decode_host_call(caller: Caller, call: &seccomp_data) -> Result<Option<Syscall>> {
+    const IOPRIO_WHO_PROCESS: c_int = 1;
+    let int = |index: usize| call.args[index] as c_int;
+    let program =
+        |fd, text: Vec<u8>, flags: c_int| match text.is_empty() && flags & AT_EMPTY_PATH != 0 {
+            true => HostCall::Execute(Existing::Descriptor(fd)),
+            false => HostCall::Execute(Existing::Path { at: At { fd, text }, follow: true }),
+        };
+    let adjust =
+        |is_one: bool, index| HostCall::Adjust { process: is_one.then(|| int(index) as u64) };
+    let is_stream =
+        matches!(int(1) & !(SOCK_CLOEXEC | SOCK_NONBLOCK), SOCK_STREAM | SOCK_SEQPACKET);
+    Ok(Some(Syscall::Host(match c_long::from(call.nr) {
+        SYS_socket if int(0) != AF_UNIX || is_stream => {
+            return Ok(Some(Syscall::Socket { family: int(0), kind: int(1), protocol: int(2) }));
+        }
+        SYS_listen => return Ok(Some(Syscall::Listen { socket: int(0), backlog: int(1) })),
+        SYS_newfstatat if call.args[1] == 0 => {
+            HostCall::Describe { at: At { fd: int(0), text: Vec::new() }, address: 0 }
+        }
+        SYS_newfstatat => HostCall::Describe {
+            at: At { fd: int(0), text: caller.string(call.args[1])? },
+            address: call.args[2],
+        },
+        #[cfg(target_arch = "x86_64")]
+        SYS_lstat => HostCall::Describe {
+            at: At { fd: AT_FDCWD, text: caller.string(call.args[0])? },
+            address: call.args[1],
+        },
+        SYS_execve => program(AT_FDCWD, caller.string(call.args[0])?, 0),
+        SYS_execveat => program(int(0), caller.string(call.args[1])?, int(4)),
+        SYS_getdents64 => {
+            HostCall::List { fd: int(0), address: call.args[1], room: int(2) as u32 as usize }
+        }
+        SYS_kill if int(0) != -1 => HostCall::Signal { target: int(0), number: int(1) },
+        SYS_ptrace => HostCall::Trace { process: int(1) },
+        SYS_prlimit64
+        | SYS_sched_setaffinity
+        | SYS_sched_setattr
+        | SYS_sched_setparam
+        | SYS_sched_setscheduler => adjust(true, 0),
+        SYS_setpriority => adjust(int(0) == PRIO_PROCESS as c_int, 1),
+        SYS_ioprio_set => adjust(int(0) == IOPRIO_WHO_PROCESS, 1),
+        SYS_shmget | SYS_semget | SYS_msgget | SYS_mq_open => HostCall::SharedObject,
+        _ => return Ok(None),
+    })))
 }
 
 #[allow(non_upper_case_globals, reason = "libc's names")]

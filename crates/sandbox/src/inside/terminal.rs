@@ -17,7 +17,7 @@ use crate::wire::{Report, TerminalUse};
 pub struct Terminal {
     master: Option<OwnedFd>,
     /// While it is open, the runner's end never reads as closed.
-    slave: OwnedFd,
+    pub slave: OwnedFd,
 }
 
 impl Terminal {

@@ -33,7 +33,7 @@ pub fn run(mut runner: Channel) -> io::Result<()> {
     drop(streams);
     let link = Link::to(&runner)?;
     let tell = &|report| link.send(&report, &[]);
-    let (processes, timeout) = (Processes::Descendants, start.timeout);
+    let (processes, timeout) = (Processes::Descendants(None), start.timeout);
     let lifetime = Lifetime {
         child,
         processes,

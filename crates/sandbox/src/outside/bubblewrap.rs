@@ -1,22 +1,13 @@
-//! Starts bubblewrap, with the keeper inside it.
+//! The command line that starts bubblewrap, with the keeper inside it.
 
 use std::collections::BTreeSet;
 use std::fs::File;
-use std::io::{self, Read, Seek};
-use std::os::fd::{AsFd, OwnedFd};
+use std::io;
 use std::path::Path;
-use std::time::Duration;
+use std::process::{Command, Stdio};
 
-use rustix::net::{Shutdown, shutdown};
-use rustix::process::{Pid, Signal, kill_process_group};
-use shellvet_host::files::During;
-use tokio::process::Command;
-use tokio::sync::{Mutex, watch};
-
-use crate::channel::AsyncChannel;
-use crate::memory::in_memory;
 use crate::plan::Plan;
-use crate::wire::{KEEPER_ARGUMENT, Mount, ToKeeper};
+use crate::wire::{Mount, TRIAL_ARGUMENT};
 
 /// Bubblewrap's time grows with the square of its mounts, so past this many it gets their parents.
 const MAX_SUPPLIED: usize = 32;
@@ -80,102 +71,22 @@ fn supply(bwrap: &mut Command, plan: &Plan) {
     }
 }
 
-/// A running bubblewrap. Dropping it ends everything inside.
-pub struct Keeper {
-    channel: Mutex<AsyncChannel>,
-    errors: File,
-    ended: watch::Receiver<bool>,
+/// Runs this program in new namespaces, in the `role` that an argument names.
+pub fn command(plan: &Plan, role: &str) -> io::Result<Command> {
+    let program = plan.find_program("bwrap").ok_or_else(|| {
+        io::Error::other("bubblewrap (bwrap) is not on PATH; install the bubblewrap package")
+    })?;
+    let mut command = Command::new(program);
+    command.args(ARGUMENTS).args(KEEPER_CAPABILITIES.iter().flat_map(|it| ["--cap-add", it]));
+    supply(&mut command, plan);
+    // By descriptor, the program needs no mount, and is this very version.
+    command.args(["--", "/proc/self/fd/1", role]).env_clear().stdout(File::open("/proc/self/exe")?);
+    Ok(command)
 }
 
-impl Keeper {
-    /// Its scratchpad starts as a copy of that of the `previous` one.
-    pub async fn start(plan: &Plan, previous: Option<&Self>) -> io::Result<Self> {
-        let program = plan.find_program("bwrap").ok_or_else(|| {
-            io::Error::other("bubblewrap (bwrap) is not on PATH; install the bubblewrap package")
-        })?;
-        let (channel, far) = AsyncChannel::pair()?;
-        let errors = in_memory(b"")?;
-        let mut command = Command::new(&program);
-        command.args(ARGUMENTS).args(KEEPER_CAPABILITIES.iter().flat_map(|it| ["--cap-add", it]));
-        supply(&mut command, plan);
-        // By descriptor, the program needs no mount, and is this very version.
-        command.args(["--", "/proc/self/fd/1", KEEPER_ARGUMENT]).env_clear();
-        command.stdin(far).stdout(File::open("/proc/self/exe")?).stderr(errors.try_clone()?);
-        // Out of the terminal's reach: on Ctrl-C the runner stops the command itself.
-        let mut child = command.process_group(0).spawn().during(format_args!("start {program}"))?;
-        drop(command);
-        let (end, ended) = watch::channel(false);
-        let (group, socket) = (
-            child.id().and_then(|id| Pid::from_raw(id as i32)),
-            channel.socket.as_fd().try_clone_to_owned()?,
-        );
-        tokio::spawn(async move {
-            // Killed early, bubblewrap leaves a child that waits for it for ever.
-            if let (Ok(None), Some(group)) = (child.wait().await.map(|status| status.code()), group)
-            {
-                let _ = kill_process_group(group, Signal::KILL);
-            }
-            let _ = shutdown(socket, Shutdown::Both);
-            end.send(true)
-        });
-        let scratchpad = match previous {
-            Some(previous) => previous.descriptors(ToKeeper::Scratchpad).await?,
-            None => Vec::new(),
-        };
-        // If it has died already, the first command's failure says why.
-        let _ = channel
-            .send(&plan.terms, &scratchpad.iter().map(AsFd::as_fd).collect::<Vec<_>>())
-            .await;
-        Ok(Self { channel: Mutex::new(channel), errors, ended })
-    }
-
-    pub async fn is_alive(&self) -> bool {
-        !self.channel.lock().await.is_closed()
-    }
-
-    /// Sends `request` with a new channel, on which the answer comes.
-    pub async fn request(&self, request: ToKeeper) -> io::Result<AsyncChannel> {
-        let (channel, far) = AsyncChannel::pair()?;
-        let _ = self.channel.lock().await.send(&request, &[far.as_fd()]).await;
-        Ok(channel)
-    }
-
-    /// An IPv4 socket of the session's network, and an IPv6 one if the kernel has them.
-    pub async fn sockets(&self) -> io::Result<Vec<OwnedFd>> {
-        self.descriptors(ToKeeper::Sockets).await
-    }
-
-    async fn descriptors(&self, request: ToKeeper) -> io::Result<Vec<OwnedFd>> {
-        let answer = self.request(request).await?.receive::<()>().await?;
-        Ok(answer.map(|((), descriptors)| descriptors).unwrap_or_default())
-    }
-
-    /// Ends the sandbox, and waits until it has gone.
-    pub async fn close(&self) {
-        let _ = shutdown(&self.channel.lock().await.socket, Shutdown::Both);
-        self.wait().await;
-    }
-
-    /// Why it died, in bubblewrap's words.
-    pub async fn last_words(&self) -> io::Error {
-        self.wait().await;
-        let (mut errors, mut text) = (&self.errors, String::new());
-        let _ = errors.rewind().and_then(|()| errors.take(2000).read_to_string(&mut text));
-        io::Error::other(if text.trim().is_empty() {
-            "bubblewrap ended early"
-        } else {
-            text.trim()
-        })
-    }
-
-    async fn wait(&self) {
-        let _ = tokio::time::timeout(Duration::from_secs(2), self.ended.clone().wait_for(|&it| it))
-            .await;
-    }
-}
-
-impl Drop for Keeper {
-    fn drop(&mut self) {
-        let _ = shutdown(&self.channel.get_mut().socket, Shutdown::Both);
-    }
+/// Whether a keeper could mount its root here.
+pub fn try_bubblewrap(plan: &Plan) -> bool {
+    let status = command(plan, TRIAL_ARGUMENT)
+        .and_then(|mut it| it.stdin(Stdio::null()).stderr(Stdio::null()).status());
+    status.is_ok_and(|status| status.success())
 }

@@ -9,7 +9,7 @@ use shellvet_host::protocol::{Violation, ViolationKind};
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::{JoinSet, spawn_blocking};
 
-use super::bubblewrap::Keeper;
+use super::keeper::Keeper;
 use super::workspace::{Turn, Workspace};
 use super::{hidden_reads, ports};
 use crate::channel::AsyncChannel;

@@ -10,14 +10,16 @@ use shellvet_policy::paths::{below, expand_home, normalize};
 use crate::git::config;
 use crate::guard::wording;
 use crate::plan::Plan;
-use crate::wire::{CACHE_FOLDER, Cover, View};
+use crate::wire::{Cover, View};
 
 /// The hidden ones among the `paths` that a call which failed names.
 pub fn among(paths: &[String], plan: &Plan, view: &View) -> Vec<Violation> {
     let masks = || view.masks.iter().filter(|mask| !matches!(mask.cover, Cover::Text(_)));
     let is_masked = |path: &str| masks().any(|mask| Path::new(path).starts_with(&mask.path));
     let is_unmounted = |path: &str| {
-        let is_own = ["/proc", "/dev", CACHE_FOLDER].iter().any(|own| is_within(own, path));
+        let is_own =
+            ["/proc", "/dev", &plan.terms.folders.cache].iter().any(|own| is_within(own, path))
+                || plan.terms.folders.is_sessions(path.as_ref());
         let leads_to_mount = plan.layout.mounts.keys().any(|mount| is_within(path, mount));
         !is_own && !leads_to_mount && real_path(path).is_some_and(|real| !plan.layout.shows(&real))
     };

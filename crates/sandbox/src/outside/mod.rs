@@ -1,8 +1,10 @@
-//! The runner's side of the sandbox: one bubblewrap for a session, and a supervisor for each command.
+//! The runner's side of the sandbox: one keeper for a session, and a supervisor for each command.
 
 mod bubblewrap;
 mod command;
+mod differences;
 mod hidden_reads;
+mod keeper;
 mod owners;
 mod ports;
 mod sandbox;
@@ -12,5 +14,6 @@ mod unconfined;
 mod workspace;
 
 pub use self::owners::owner;
+pub use self::bubblewrap::try_bubblewrap;
 pub use self::sandbox::open;
 pub use self::unconfined::spawn_unconfined;

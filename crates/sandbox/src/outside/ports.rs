@@ -9,7 +9,7 @@ use tokio::io::copy_bidirectional;
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::task::JoinSet;
 
-use super::bubblewrap::Keeper;
+use super::keeper::Keeper;
 
 pub async fn open(port: u16) -> Result<TcpListener, Violation> {
     TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await.map_err(|error| {

@@ -7,14 +7,16 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 
 use shellvet_history::Disk;
+use shellvet_host::files::random_name;
 use shellvet_host::lock;
 use shellvet_host::protocol::{BackendName, Capabilities};
 use shellvet_policy::Owner;
 use tokio::sync::Mutex;
 use tokio::task::{JoinSet, spawn_blocking};
 
-use super::bubblewrap::Keeper;
 use super::command::{self, Confined};
+use super::differences::{NO_PREVIEW, differences};
+use super::keeper::Keeper;
 use super::workspace::Workspace;
 use super::{owners, ssh, trust};
 use crate::channel::AsyncChannel;
@@ -26,6 +28,7 @@ use crate::kernel;
 use crate::layer::Layer;
 use crate::plan::new_folders::Granted;
 use crate::plan::{Plan, environment, private_home};
+use crate::session_folder::{Lease, clear_if_ended};
 use crate::site::Site;
 use crate::wire::{Question, Sharing, ToKeeper, ToSupervisor, View};
 
@@ -34,8 +37,8 @@ const USUAL: ToKeeper = ToKeeper::Spawn { sharing: Sharing::All, has_terminal: f
 
 /// The back end for `site`.
 pub fn open(site: Site) -> Box<dyn Backend> {
-    let (built, latest, is_warm) = Default::default();
-    Box::new(Sandbox { site: Arc::new(site), built, latest, is_warm })
+    let (built, latest, is_warm, lease) = Default::default();
+    Box::new(Sandbox { site: Arc::new(site), built, latest, is_warm, lease })
 }
 
 struct Sandbox {
@@ -44,6 +47,8 @@ struct Sandbox {
     /// The workspace of `built`, for those who can't wait for its lock.
     latest: std::sync::Mutex<Weak<Workspace>>,
     is_warm: Arc<AtomicBool>,
+    /// With Landlock, from the first plan on.
+    lease: std::sync::Mutex<Option<Lease>>,
 }
 
 struct Built {
@@ -61,7 +66,9 @@ struct Built {
 
 impl Backend for Sandbox {
     fn capabilities(&self) -> Capabilities {
-        Capabilities { backend: BackendName::Bubblewrap, previews: true }
+        let backend = self.site.backend;
+        let differences = differences(backend).map(str::to_owned).collect();
+        Capabilities { backend, previews: backend == BackendName::Bubblewrap, differences }
     }
 
     fn warm(&self) -> Pending<'_, Result<(), Error>> {
@@ -109,8 +116,14 @@ impl Backend for Sandbox {
 
     fn close(&self) -> Pending<'_, ()> {
         Box::pin(async {
-            if let Some(keeper) = self.built.lock().await.take().and_then(|built| built.keeper) {
+            let keeper = self.built.lock().await.take().and_then(|built| built.keeper);
+            // The keeper removes the session's files, once its commands have gone.
+            let had_lease = lock(&self.lease).take().is_some();
+            if let Some(keeper) = keeper {
                 keeper.close().await;
+            }
+            if let Some(session) = self.site.folders.session.as_ref().filter(|_| had_lease) {
+                clear_if_ended(session.as_ref());
             }
         })
     }
@@ -119,6 +132,10 @@ impl Backend for Sandbox {
 impl Sandbox {
     async fn launch(&self, mut launch: Launch) -> Result<Process, Error> {
         let is_preview = launch.access == Access::Preview;
+        let is_landlock = self.site.backend == BackendName::Landlock;
+        if is_preview && is_landlock {
+            return Err(Error::NoPreview(NO_PREVIEW.to_owned()));
+        }
         let sharing = match &launch.credentials {
             _ if is_preview => Sharing::Nothing,
             Some(_) => Sharing::OnlyNetwork,
@@ -154,9 +171,15 @@ impl Sandbox {
                     layer: layer.as_ref().map(|layer| layer.id.clone()),
                     ..View::clone(&view)
                 };
-                agent
-                    .iter()
-                    .for_each(|_| ssh::provide(&self.site.home, &mut own, &mut environment));
+                if is_landlock && sharing != Sharing::All {
+                    // Other commands could have left settings in the caches, and no mount covers them.
+                    let mut terms = workspace.plan.terms.clone();
+                    terms.folders.cache = format!("{}-{}", terms.scratchpad, random_name(4)?);
+                    let moved = environment::base(&terms, &self.site).into_iter();
+                    environment.extend(moved.filter(|(name, _)| name != "HOME"));
+                    own.passing_cache = Some(terms.folders.cache);
+                }
+                agent.iter().for_each(|_| ssh::provide(&self.site, &mut own, &mut environment));
                 if let Some(certificates) = &launch.trusted {
                     trust::provide(certificates, &self.site, &mut own, &mut environment);
                 }
@@ -174,6 +197,9 @@ impl Sandbox {
             || private_home::means_real_home(&launch.paths_from_home, &workspace.plan.layout)
         {
             environment.insert("HOME".into(), self.site.home.clone().into());
+        }
+        if is_landlock && launch.access == Access::Read && sharing == Sharing::All {
+            environment.extend(environment::for_read_only_caches(&workspace.plan.terms));
         }
         environment.append(&mut launch.environment);
         let guard = is_preview.then(|| workspace.guard(&view));
@@ -194,6 +220,11 @@ impl Sandbox {
         slot: &'a mut Option<Built>,
         for_preview: bool,
     ) -> io::Result<&'a mut Built> {
+        let mut lease = lock(&self.lease);
+        if !lease.as_ref().is_some_and(Lease::is_intact) {
+            *lease = Lease::take(&self.site.folders)?;
+            slot.take_if(|_| lease.is_some());
+        }
         let is_current =
             |built: &mut Built| !built.lacks_folder && built.workspace.plan.is_current(for_preview);
         if let Some(built) = slot.take_if(is_current) {
@@ -215,7 +246,7 @@ impl Sandbox {
         }))
     }
 
-    /// Starts bubblewrap, unless it is running.
+    /// Starts the keeper, unless it is running.
     async fn start<'a>(
         &self,
         slot: &'a mut Option<Built>,

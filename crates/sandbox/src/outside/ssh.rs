@@ -9,7 +9,8 @@ use tokio::net::{UnixListener, UnixStream};
 use tokio::task::JoinSet;
 
 use crate::interface::Environment;
-use crate::wire::{AGENT_SOCKET, PROXY_PORT, RUN_FOLDER, View};
+use crate::site::Site;
+use crate::wire::{AGENT_SOCKET, PROXY_PORT, View};
 
 /// Carries ssh through the proxy. It takes the host, the port and the proxy's port.
 const TUNNEL: &str = r#"exec 3<>"/dev/tcp/127.0.0.1/$3" || exit
@@ -21,11 +22,12 @@ cat <&0 >&3 &
 exec cat <&3
 "#;
 
-pub fn provide(home: &str, view: &mut View, environment: &mut Environment) {
+pub fn provide(site: &Site, view: &mut View, environment: &mut Environment) {
+    let (home, run) = (&site.home, &site.folders.run);
     let known = read_regular(Path::new(home).join(".ssh/known_hosts"), 8 << 20);
     let config = format!(
-        "BatchMode yes\nUserKnownHostsFile {RUN_FOLDER}/known_hosts\nUpdateHostKeys no\n\
-         ProxyCommand bash {RUN_FOLDER}/ssh-tunnel '%h' %p {PROXY_PORT}\n"
+        "BatchMode yes\nUserKnownHostsFile {run}/known_hosts\nUpdateHostKeys no\n\
+         ProxyCommand bash {run}/ssh-tunnel '%h' %p {PROXY_PORT}\n"
     );
     let files = [
         ("known_hosts", known.unwrap_or_default()),
@@ -33,9 +35,10 @@ pub fn provide(home: &str, view: &mut View, environment: &mut Environment) {
         ("ssh-tunnel", TUNNEL.into()),
     ];
     view.files.extend(files.map(|(name, content)| (name.to_owned(), content)));
-    view.has_ssh_agent = true;
-    environment.insert("GIT_SSH_COMMAND".into(), format!("ssh -F {RUN_FOLDER}/ssh_config").into());
-    environment.insert("SSH_AUTH_SOCK".into(), format!("{RUN_FOLDER}/{AGENT_SOCKET}").into());
+    let socket = format!("{}/{AGENT_SOCKET}", view.passing_cache.as_ref().unwrap_or(run));
+    environment.insert("GIT_SSH_COMMAND".into(), format!("ssh -F {run}/ssh_config").into());
+    environment.insert("SSH_AUTH_SOCK".into(), socket.clone().into());
+    view.ssh_agent = Some(socket);
 }
 
 /// Joins each connection to `listener` to the socket `agent`.

@@ -5,7 +5,7 @@ use base64::prelude::BASE64_STANDARD;
 
 use crate::interface::Environment;
 use crate::site::Site;
-use crate::wire::{RUN_FOLDER, View};
+use crate::wire::View;
 
 const BUNDLE: &str = "certificates.pem";
 const JAVA_STORE: &str = "certificates.jks";
@@ -28,15 +28,16 @@ pub fn provide(
     view: &mut View,
     environment: &mut Environment,
 ) {
+    let run = &site.folders.run;
     view.files.push((BUNDLE.to_owned(), certificates.iter().flat_map(|it| pem(it)).collect()));
     view.files.push((JAVA_STORE.to_owned(), java_store(certificates)));
     // With a file of its own, npm would ignore Node's.
     let npm = (!site.tools.certificates.is_empty()).then_some(&"npm_config_cafile");
     for name in VARIABLES.iter().chain(npm) {
-        environment.insert(name.into(), format!("{RUN_FOLDER}/{BUNDLE}").into());
+        environment.insert(name.into(), format!("{run}/{BUNDLE}").into());
     }
     let options = environment.entry("JAVA_TOOL_OPTIONS".into()).or_default();
-    options.push(format!(" -Djavax.net.ssl.trustStore={RUN_FOLDER}/{JAVA_STORE}"));
+    options.push(format!(" -Djavax.net.ssl.trustStore={run}/{JAVA_STORE}"));
 }
 
 fn pem(certificate: &[u8]) -> Vec<u8> {

@@ -67,7 +67,10 @@ impl Plan {
         } else if workspace != "/tmp" && NEVER_WHOLE.contains(&workspace.as_str()) {
             return Err(io::Error::other(format!("the workspace can't be {workspace}")));
         }
-        let (cache, layers) = (state.cache(), layers_folder(state));
+        let (cache, layers) = match site.folders.session {
+            Some(_) => (site.folders.cache.clone().into(), state.own()),
+            None => (state.cache(), layers_folder(state)),
+        };
         state
             .make_own()
             .and_then(|()| make_private(&cache))
@@ -107,6 +110,7 @@ impl Plan {
             (roots.iter().map(folder).collect(), config.filesystem.clone());
         let scratchpad =
             if layout.mounts.contains_key("/tmp") { "/run/scratchpad" } else { "/tmp" };
+        let scratchpad = &site.folders.scratchpad().unwrap_or(scratchpad.to_owned());
         let own = [(RUN_FOLDER, &layers), (CACHE_FOLDER, &cache)].map(|(path, source)| {
             (path.into(), Mount::Host { source: source.into(), writable: true })
         });
@@ -119,7 +123,7 @@ impl Plan {
         let devices = devices::among(named.collect()).into_iter();
         let devices = devices.map(|path| (path.into(), Mount::Device));
         let own = own.into_iter().chain(links).chain(devices).chain(lookups::files(&layout));
-        let own = own.chain(editors::wrappers()).collect();
+        let own = own.chain(editors::wrappers(&site.folders.wrappers)).collect();
         let domains = config.network.allowed_domains.iter();
         let terms = Terms {
             bounds: Bounds {
@@ -129,6 +133,8 @@ impl Plan {
                 filesystem,
             },
             scratchpad: scratchpad.to_owned(),
+            folders: site.folders.clone(),
+            carried: private_home::carried(&site.tools, &site.folders),
             root: layout.root(own, home, scratchpad),
             limits: config.limits,
             host_ports: domains
@@ -142,7 +148,7 @@ impl Plan {
         };
         if private_home::is_used(&terms) {
             // A command may have put something in the way, which spoils only its own home.
-            let _ = private_home::furnish(&cache, home, &layout);
+            let _ = private_home::furnish(&cache, &terms, &layout);
         }
         let layers_sighting = sight(&layers);
         Ok(Self {

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 
 use super::toolchains;
-use crate::wire::{Mount, WRAPPER_FOLDER};
+use crate::wire::Mount;
 
 const EDITORS: &[&str] =
     &["editor", "emacs", "hx", "joe", "micro", "nano", "nvim", "pico", "vi", "view", "vim"];
@@ -15,10 +15,10 @@ pub fn usual() -> Option<&'static str> {
 }
 
 /// One for each editor that is installed, so that `command -v` still tells the truth.
-pub fn wrappers() -> impl Iterator<Item = (OsString, Mount)> {
+pub fn wrappers(folder: &str) -> impl Iterator<Item = (OsString, Mount)> {
     let folders = toolchains::search_path();
     let installed =
         EDITORS.iter().filter(move |name| folders.iter().any(|it| it.join(name).exists()));
     let script = || Mount::Script(include_str!("editor.sh").to_owned());
-    installed.map(move |name| (format!("{WRAPPER_FOLDER}/{name}").into(), script()))
+    installed.map(move |name| (format!("{folder}/{name}").into(), script()))
 }

@@ -5,7 +5,7 @@ use std::env;
 use super::{private_home, toolchains};
 use crate::interface::Environment;
 use crate::site::{CERTIFICATES, Site};
-use crate::wire::{CACHE_FOLDER, GIT_SETTINGS, PROXY_PORT, RUN_FOLDER, Terms, WRAPPER_FOLDER};
+use crate::wire::{GIT_SETTINGS, PROXY_PORT, Terms};
 
 const INHERITED: &[&str] = &[
     "CI",
@@ -44,6 +44,12 @@ const CACHES: &[(&str, &str)] = &[
     ("pnpm_config_store_dir", "pnpm/store"),
 ];
 
+/// Where the caches are read-only, tools that write even when they only report get the scratchpad.
+pub fn for_read_only_caches(terms: &Terms) -> Environment {
+    let names = ["RUFF_CACHE_DIR", "XDG_CACHE_HOME", "XDG_STATE_HOME", "npm_config_logs_dir"];
+    names.map(|name| (name.into(), format!("{}/.{name}", terms.scratchpad).into())).into()
+}
+
 /// What every command of a session gets. A `pass_env` entry may end in `*`.
 pub fn base(terms: &Terms, site: &Site) -> Environment {
     let pass_env = &site.config.pass_env;
@@ -68,7 +74,7 @@ pub fn base(terms: &Terms, site: &Site) -> Environment {
         set("MISE_TRUSTED_CONFIG_PATHS", "/");
     }
     for (name, folder) in CACHES {
-        set(name, &format!("{CACHE_FOLDER}/{folder}"));
+        set(name, &format!("{}/{folder}", terms.folders.cache));
     }
 
     for (name, value) in &site.tools.variables {
@@ -87,7 +93,7 @@ pub fn base(terms: &Terms, site: &Site) -> Environment {
     }));
 
     if let Some(path) = own.get_mut(std::ffi::OsStr::new("PATH")) {
-        *path = [WRAPPER_FOLDER.into(), path.clone()].join(":".as_ref());
+        *path = [terms.folders.wrappers.clone().into(), path.clone()].join(":".as_ref());
     }
     own.retain(|name, _| !site.proxied_variables().any(|secret| name == secret.as_str()));
 
@@ -95,7 +101,7 @@ pub fn base(terms: &Terms, site: &Site) -> Environment {
     let mut set = |name: &str, value: &str| own.insert(name.into(), value.into());
     set("HOME", &terms.bounds.home);
     set("TMPDIR", &terms.scratchpad);
-    set("GIT_CONFIG_GLOBAL", &format!("{RUN_FOLDER}/{GIT_SETTINGS}"));
+    set("GIT_CONFIG_GLOBAL", &format!("{}/{GIT_SETTINGS}", terms.folders.run));
     set("NODE_USE_ENV_PROXY", "1");
     for (names, value) in [
         (&["http_proxy", "https_proxy"][..], format!("http://127.0.0.1:{PROXY_PORT}")),

@@ -17,9 +17,8 @@ use shellvet_host::tools::ToolSettings;
 use super::layout::Layout;
 use super::toolchains;
 use crate::interface::Environment;
-use crate::wire::{CACHE_FOLDER, RUN_FOLDER, Terms};
-
-pub const PRIVATE_HOME: &str = "/var/cache/shellvet/home";
+use crate::session_folder::OwnFolders;
+use crate::wire::Terms;
 /// Where installers put programs, from the caches. They come last on `PATH`, so that no command can
 /// replace a program that a later one is granted more for.
 pub const PROGRAM_FOLDERS: &[&str] =
@@ -54,29 +53,29 @@ pub fn means_real_home(paths: &[String], layout: &Layout) -> bool {
 }
 
 pub fn point_at(terms: &Terms, environment: &mut Environment) {
-    let path = environment.entry("PATH".into()).or_default();
-    PROGRAM_FOLDERS.iter().for_each(|folder| path.push(format!(":{CACHE_FOLDER}/{folder}")));
+    let (cache, path) = (&terms.folders.cache, environment.entry("PATH".into()).or_default());
+    PROGRAM_FOLDERS.iter().for_each(|folder| path.push(format!(":{cache}/{folder}")));
+    let home = format!("{cache}/home");
     // It would put its links beside itself.
-    let corepack = format!(
-        "() {{ case $1 in enable | disable) mkdir -p {PRIVATE_HOME}/.local/bin; \
-         set -- \"$1\" --install-directory {PRIVATE_HOME}/.local/bin \"${{@:2}}\" ;; esac; \
-         command corepack \"$@\"; }}"
-    );
+    let corepack = "() { case $1 in enable | disable) mkdir -p \"$SHELLVET_CACHE/home/.local/bin\"; \
+         set -- \"$1\" --install-directory \"$SHELLVET_CACHE/home/.local/bin\" \"${@:2}\" ;; esac; \
+         command corepack \"$@\"; }";
+    environment.insert("SHELLVET_CACHE".into(), cache.into());
     if toolchains::on_path("corepack").is_some() {
         environment.insert("BASH_FUNC_corepack%%".into(), corepack.into());
     }
     if is_used(terms) {
-        environment.insert("HOME".into(), PRIVATE_HOME.into());
+        environment.insert("HOME".into(), home.clone().into());
         // Java takes its home from the list of users.
         let options = environment.entry("MAVEN_OPTS".into()).or_default();
-        options.push(format!(" -Duser.home={PRIVATE_HOME}"));
+        options.push(format!(" -Duser.home={home}"));
     }
 }
 
 /// Has `npm install -g` write to the caches. As a variable, this setting would stop nvm.
-pub fn add_npm_prefix(tools: &mut ToolSettings) {
+pub fn add_npm_prefix(tools: &mut ToolSettings, OwnFolders { run, cache, .. }: &OwnFolders) {
     let Some(node) = toolchains::on_path("node") else { return };
-    let mut text = format!("\nprefix={CACHE_FOLDER}/npm-global\n");
+    let mut text = format!("\nprefix={cache}/npm-global\n");
     // npm looks for the machine's settings below the prefix.
     let shared =
         node.canonicalize().ok().and_then(|it| Some(it.parent()?.with_file_name("etc/npmrc")));
@@ -87,11 +86,34 @@ pub fn add_npm_prefix(tools: &mut ToolSettings) {
         Some((_, carried)) => carried.extend(text.bytes()),
         None => tools.files.push(("npmrc".to_owned(), text.into())),
     }
-    tools.variables.insert("NPM_CONFIG_USERCONFIG".to_owned(), format!("{RUN_FOLDER}/npmrc"));
+    tools.variables.insert("NPM_CONFIG_USERCONFIG".to_owned(), format!("{run}/npmrc"));
+}
+
+/// Without mounts, no link can be put where a tool looks for its settings.
+pub fn carried(
+    tools: &ToolSettings,
+    OwnFolders { run, session, .. }: &OwnFolders,
+) -> Vec<(String, String)> {
+    let copies = || tools.files.iter().map(|(name, _)| format!("{run}/{name}"));
+    let linked = tools.links.iter().filter(|_| session.is_some()).flat_map(|(at, to)| {
+        let at = at.trim_start_matches('/');
+        copies().filter_map(move |copy| {
+            let rest = copy.strip_prefix(to).filter(|_| is_within(to, &copy))?;
+            Some((format!("{at}{rest}"), copy))
+        })
+    });
+    let with_cache = linked.flat_map(|(end, copy)| {
+        // Cargo's home among the caches has no dot in its name.
+        let in_cache =
+            end.contains('/').then(|| (end.trim_start_matches('.').to_owned(), copy.clone()));
+        in_cache.into_iter().chain([(end, copy)])
+    });
+    with_cache.collect()
 }
 
 /// Brings the links up to date. Commands can write there, so no symlink is followed.
-pub fn furnish(cache: &Path, home: &str, layout: &Layout) -> io::Result<()> {
+pub fn furnish(cache: &Path, terms: &Terms, layout: &Layout) -> io::Result<()> {
+    let home = &terms.bounds.home;
     let linker = Linker { cache: Disk::at(cache)?, home: home.as_ref(), layout };
     linker.mirror("home".as_ref(), home.as_ref())?;
     if layout.shows(&format!("{home}/.cache/ms-playwright"))
@@ -99,9 +121,14 @@ pub fn furnish(cache: &Path, home: &str, layout: &Layout) -> io::Result<()> {
     {
         linker.mirror("xdg".as_ref(), &linker.home.join(".cache"))?;
     }
+    // A command that opens one of these empty files gets the carried copy.
+    for (end, _) in &terms.carried {
+        let folder = Path::new(if end.starts_with('.') { "home" } else { "" });
+        linker.write_once(&folder.join(end), "")?;
+    }
     // Otherwise pnpm tries each folder above the project for a store on the same mount.
-    let store = format!("store-dir={CACHE_FOLDER}/pnpm/store\n");
-    linker.write_once("home/.config/pnpm/rc".as_ref(), &store)
+    let store = "store-dir=${SHELLVET_CACHE}/pnpm/store\n";
+    linker.write_once("home/.config/pnpm/rc".as_ref(), store)
 }
 
 struct Linker<'a> {

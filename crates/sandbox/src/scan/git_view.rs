@@ -15,7 +15,7 @@ use shellvet_policy::paths::git::is_harmless_setting;
 use super::tracking::Tops;
 use crate::git::config;
 use crate::plan::Plan;
-use crate::wire::{Cover, GIT_SETTINGS, Mask, RUN_FOLDER};
+use crate::wire::{Cover, GIT_SETTINGS, Mask};
 
 const MAX_INCLUDES: usize = 20;
 
@@ -107,9 +107,10 @@ impl GitView {
                 [b"/", &pattern[..], inside.as_bytes(), b" filter=shellvet-hidden\n"].concat(),
             );
         }
+        let run = &plan.terms.folders.run;
         let own = config::render([
-            ("core.excludesFile", &*format!("{RUN_FOLDER}/gitignore")),
-            ("core.attributesFile", &*format!("{RUN_FOLDER}/gitattributes")),
+            ("core.excludesFile", &*format!("{run}/gitignore")),
+            ("core.attributesFile", &*format!("{run}/gitattributes")),
             ("filter.shellvet-hidden.clean", "git cat-file blob :0:%f"),
             ("filter.shellvet-hidden.smudge", "cat"),
             ("filter.shellvet-hidden.required", "true"),

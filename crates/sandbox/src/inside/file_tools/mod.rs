@@ -10,7 +10,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use rustix::fs::{FallocateFlags, fallocate};
+use rustix::fs::{Access, FallocateFlags, access, fallocate};
 use rustix::io::Errno;
 use shellvet_host::files::read_whole;
 use shellvet_host::paths::trace;
@@ -42,12 +42,17 @@ pub fn run(path: &str, tool: FileTool) -> i32 {
 
 /// A file that is shown without its secrets can be read. Its cover has a time of its own.
 fn refuse_hidden(path: &str) -> io::Result<()> {
-    match (fs::metadata(path), fs::metadata(RUN_FOLDER)) {
-        (Ok(file), Ok(covers)) if file.dev() == covers.dev() && file.mtime() != 0 => {
-            Err(io::Error::other("the sandbox hides it"))
-        }
-        _ => Ok(()),
+    let Ok(named) = fs::metadata(path) else { return Ok(()) };
+    let is_mounted = fs::metadata(RUN_FOLDER).is_ok_and(|covers| covers.dev() == named.dev());
+    // With Landlock, a cover is what opening the file gives, and it is on another device.
+    let is_handed_out = || match File::open(path).and_then(|it| it.metadata()) {
+        Ok(opened) => opened.nlink() == 0 && opened.dev() != named.dev() && opened.mtime() != 0,
+        Err(_) => access(path, Access::READ_OK).is_ok(),
+    };
+    if (is_mounted && named.mtime() != 0) || (named.is_file() && is_handed_out()) {
+        return Err(io::Error::other("the sandbox hides it"));
     }
+    Ok(())
 }
 
 /// Opens a regular file, and doesn't wait if it is a pipe.

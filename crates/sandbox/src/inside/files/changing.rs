@@ -35,6 +35,7 @@ pub fn change(
         Found::Foreign(_) => return Err(Errno::PERM.into()),
         Found::Named(_, None) => return Err(Errno::NOENT.into()),
         Found::Named(place, Some(node)) => {
+            files.gate.admit(&place, Some(&node))?;
             // `git init` flips this bit of its settings, to learn whether modes work here.
             let is_probe = matches!(change, Change::Mode(mode) if (mode.bits() ^ node.mode) & 0o7677 == 0)
                 && files.gate.guard.protection(&place.text) == Some(Protection::GitSettings);
@@ -76,7 +77,12 @@ fn apply(caller: Caller, file: &OwnedFd, change: &Change) -> Result<Option<&'sta
             let group = (group != u32::MAX).then(|| Gid::from_raw(group));
             match fs::chownat(file, "", user, group, AtFlags::EMPTY_PATH) {
                 // An archiver that fails here would go on to drop the mode and the times too.
-                Err(Errno::INVAL) if geteuid().is_root() => return Ok(Some(OWNER_KEPT)),
+                // The error is another where there is no user namespace.
+                Err(Errno::INVAL | Errno::PERM)
+                    if geteuid().is_root() && Node::of(file)?.owner.0 == 0 =>
+                {
+                    return Ok(Some(OWNER_KEPT));
+                }
                 Err(Errno::INVAL) => Err(Errno::PERM),
                 outcome => outcome,
             }

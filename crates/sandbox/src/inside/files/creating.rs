@@ -33,6 +33,7 @@ pub fn make_folder(
     } else if place.node()?.is_some() {
         return Err(Errno::EXIST.into());
     }
+    files.gate.admit(&place, None)?;
     files.gate.require(Operation::CreateFolder, Target::new(&place.path, Shape::Folder))?;
     create(files, &place, false, || {
         with_umask(mask, || fs::mkdirat(&place.folder, &place.last, mode))
@@ -76,6 +77,7 @@ pub fn make_symlink(
 }
 
 pub fn link(files: &mut Files, resolver: &Resolver, from: &Existing, to: &At) -> Result<(), Stop> {
+    let to = free_place(files, resolver, to)?;
     let (handle, node) = match resolver.find(from)? {
         Found::Nameless(file) => {
             // It was made unsupervised, with any mode.
@@ -87,11 +89,12 @@ pub fn link(files: &mut Files, resolver: &Resolver, from: &Existing, to: &At) ->
         Found::Foreign(_) => return Err(Errno::XDEV.into()),
         Found::Named(_, None) => return Err(Errno::NOENT.into()),
         Found::Named(from, Some(node)) => {
+            files.gate.keep_in_area(&from.path, &to.path)?;
+            files.gate.admit(&from, Some(&node))?;
             files.gate.require(Operation::Change, Target::existing(&from.path, &node))?;
             (from.handle()?, node)
         }
     };
-    let to = free_place(files, resolver, to)?;
     files.gate.require(Operation::Name, Target::new(&to.path, Shape::of(&node)))?;
     let (proc, source) = (own_proc::folder(), own_proc::path_to(&handle));
     create(files, &to, node.links > 0, || {
@@ -141,5 +144,8 @@ pub fn create<T>(
 
 fn free_place(files: &mut Files, resolver: &Resolver, at: &At) -> Result<Place, Stop> {
     let place = files.new_place(resolver, at)?;
-    if place.node()?.is_some() { Err(Errno::EXIST.into()) } else { Ok(place) }
+    if place.node()?.is_some() {
+        return Err(Errno::EXIST.into());
+    }
+    files.gate.admit(&place, None).map(|()| place)
 }

@@ -20,8 +20,8 @@ mod umask;
 use std::os::fd::OwnedFd;
 
 pub use self::errand::Stop;
-pub use self::gate::Gate;
-pub use self::opening::Step;
+pub use self::gate::{Covering, Gate};
+pub use self::opening::{Step, open_again, reopen};
 pub use self::pipes::Pipes;
 pub use self::state::Files;
 pub use self::umask::OWN_UMASK;

@@ -41,6 +41,13 @@ pub fn rename(
     if replaced.is_some() && flags.contains(RenameFlags::NOREPLACE) {
         return Err(Errno::EXIST.into());
     }
+    files.gate.keep_in_area(&from.path, &to.path)?;
+    files.gate.admit_removal(&from, Some(&node))?;
+    files.gate.admit_removal(&to, replaced.as_ref())?;
+    // No lock keeps the host from taking a free name in a folder that is shared with it.
+    let is_shared = files.gate.sight().is_some_and(|sight| sight.is_at_shared_top(&to.path));
+    let stays_free = is_shared && replaced.is_none() && flags.is_empty();
+    let flags = if stays_free { RenameFlags::NOREPLACE } else { flags };
     let rename = || renameat_with(&from.folder, from.spelled(), &to.folder, to.spelled(), flags);
     let names = [from.name(), to.name()];
     let renamed = if flags.contains(RenameFlags::EXCHANGE) {
@@ -82,7 +89,10 @@ pub fn rename(
     };
     files.outcome(&to, renamed)?;
     files.staging.withdraw(&to.path);
-    files.gate.git.note_gone(&from.path);
+    match from.node() {
+        Ok(Some(_)) => files.gate.git.note_gone(&from.path),
+        _ => files.gate.note_gone(&from.path),
+    }
     files.note_arrival(&to);
     Ok(())
 }

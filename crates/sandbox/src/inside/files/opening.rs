@@ -74,6 +74,7 @@ fn create(
     flags: OFlags,
     mode: Mode,
 ) -> Result<Step, Stop> {
+    files.gate.admit(place, None)?;
     resolver.caller.check_room()?;
     let (mask, mode) = (files.umasks.of(resolver.caller)?, mode - SET_ID);
     let operation = Operation::Create { is_exclusive: flags.contains(OFlags::EXCL) };
@@ -103,6 +104,15 @@ fn open_existing(
     match node.file_type() {
         FileType::Symlink => return Err(Errno::LOOP.into()),
         FileType::Directory => return Err(Errno::ISDIR.into()),
+        // With Landlock, such an open gets here only if the file has just appeared.
+        kind if files.gate.sight().is_some()
+            && (!flags.intersects(WRITING)
+                || matches!(kind, FileType::CharacterDevice | FileType::BlockDevice)) =>
+        {
+            return Err(
+                if kind == FileType::BlockDevice { Errno::ACCESS } else { Errno::RESTART }.into()
+            );
+        }
         FileType::CharacterDevice if place.text == "/dev/tty" => {
             let terminal = resolver.caller.terminal().ok_or(Errno::NXIO)?;
             return Ok(reopen(fs::open(terminal, HANDLE, Mode::empty())?, flags)?);
@@ -110,6 +120,7 @@ fn open_existing(
         _ if !flags.intersects(WRITING) => return Ok(reopen(place.handle()?, flags)?),
         _ => {}
     }
+    files.gate.admit(place, Some(node))?;
     let empties = flags.contains(OFlags::TRUNC) && node.is_file();
     if empties {
         resolver.caller.check_room()?;
@@ -156,7 +167,7 @@ fn stage(
     Ok(opened(file, flags, 0))
 }
 
-fn reopen(handle: OwnedFd, flags: OFlags) -> Result<Step, Errno> {
+pub fn reopen(handle: OwnedFd, flags: OFlags) -> Result<Step, Errno> {
     let node = Node::of(&handle)?;
     if node.file_type() == FileType::Fifo && !flags.contains(OFlags::NONBLOCK) {
         return Ok(Step::OpenPipe(handle, flags));

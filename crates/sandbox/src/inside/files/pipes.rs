@@ -33,7 +33,9 @@ impl Pipes {
         let mut orphans = lock(&self.orphans);
         orphans.remove(&id);
         match call.listener.lend(call.id, file.as_fd(), flags.contains(OFlags::CLOEXEC), true) {
-            Err(Errno::NOENT | Errno::SRCH) => drop(orphans.insert(id, file)),
+            Err(Errno::NOENT | Errno::SRCH) if flags.intersects(OFlags::ACCMODE) => {
+                drop(orphans.insert(id, file))
+            }
             lent => drop(lent?),
         }
         Ok(Done::Answered)

@@ -30,6 +30,7 @@ pub fn remove(
     if is_folder && let Some(removed) = files.new_folders.remove(&place.path) {
         return Ok(removed?);
     }
+    files.gate.admit_removal(&place, Some(&node))?;
     if files.gate.git.holds(&place.path) {
         files.staging.settle_checkouts(&mut files.gate, &mut files.recorder)?;
     }
@@ -42,19 +43,23 @@ pub fn remove(
     let removed = files.recorder.remove(place.name(), &node, unlink);
     files.outcome(&place, removed)?;
     files.staging.withdraw(&place.path);
-    files.gate.git.note_gone(&place.path);
+    files.gate.note_gone(&place.path);
     Ok(())
 }
 
 /// The kernel removes no file that the remover has something mounted on.
 pub fn remove_hidden(files: &mut Files, place: &Place) -> Result<(), Stop> {
     let (path, recorder) = (&place.path, &mut files.recorder);
-    let removed = without_cover(path, || {
+    let mut remove = || {
         let place = Place::at(path)?;
         let node = place.node()?.ok_or(Errno::NOENT)?;
         recorder
             .remove(place.name(), &node, || unlinkat(&place.folder, &place.last, AtFlags::empty()))
-    });
+    };
+    let removed = match files.gate.sight() {
+        Some(sight) => Ok(remove().inspect(|()| sight.hidden().release(path))),
+        None => without_cover(path, remove),
+    };
     files.outcome(place, removed.unwrap_or(Err(Failure::Step(Errno::BUSY))))
 }
 

@@ -14,6 +14,7 @@ use rustix::net::{AddressFamily, SocketType, connect, getsockname};
 use shellvet_host::lock;
 use shellvet_host::protocol::{Violation, ViolationKind};
 
+use super::host_network::HostNetwork;
 use crate::inside::link::Link;
 use crate::inside::names::{self, Names};
 use crate::wire::{PROXY_PORT, Report, Terms};
@@ -49,7 +50,36 @@ impl Internet {
         Self { host_ports, exposed_ports, names, activity: Mutex::default() }
     }
 
-    pub fn route(&self, link: &Link, socket: &OwnedFd, address: &[u8]) -> Result<Route> {
+    /// With `host`, nothing stays inside but a connection to a server of the session's.
+    pub fn route(
+        &self,
+        link: &Link,
+        socket: &OwnedFd,
+        address: &[u8],
+        host: Option<&HostNetwork>,
+    ) -> Result<Route> {
+        let route = self.choose_route(link, socket, address, host)?;
+        let (Route::Inside, Some(host), Some(address)) = (&route, host, parse(address)) else {
+            return Ok(route);
+        };
+        let ip = address.ip().to_canonical();
+        if sockopt::socket_type(socket)? != SocketType::STREAM
+            || !(ip.is_loopback() || ip.is_unspecified())
+        {
+            return Err(Errno::NETUNREACH);
+        }
+        // A container's firewall leads other addresses of loopback elsewhere, as to its name server.
+        let is_plain = ip.is_ipv6() || ip.is_unspecified() || ip == Ipv4Addr::LOCALHOST;
+        (is_plain && host.is_own_port(address.port())).then_some(route).ok_or(Errno::CONNREFUSED)
+    }
+
+    fn choose_route(
+        &self,
+        link: &Link,
+        socket: &OwnedFd,
+        address: &[u8],
+        host: Option<&HostNetwork>,
+    ) -> Result<Route> {
         let Some(address) = parse(address) else { return Ok(Route::Inside) };
         let (ip, port) = (address.ip().to_canonical(), address.port());
         let name = match ip {
@@ -61,7 +91,7 @@ impl Internet {
         // A server of the session's own comes first.
         let is_hosts = || {
             self.host_ports.iter().any(|named| named.is_none_or(|it| it == port))
-                && !is_taken(address)
+                && !is_taken(address, host)
         };
         let is_answered = self.names.is_some() && SocketAddr::new(ip, port) == names::SERVER;
         if port == DNS_PORT && !is_answered {
@@ -85,18 +115,19 @@ impl Internet {
         Ok(Route::Joined(outcome))
     }
 
-    pub fn note_bound(&self, link: &Link, address: &[u8]) {
+    /// With `is_on_host`, the port needs no forwarding.
+    pub fn note_bound(&self, link: &Link, address: &[u8], is_on_host: bool) {
         let port = parse(address).map(|address| address.port());
         lock(&self.activity).has_served |= port.is_some();
-        if let Some(port) = port.filter(|port| self.exposed_ports.contains(port)) {
+        if let Some(port) = port.filter(|port| !is_on_host && self.exposed_ports.contains(port)) {
             link.tell(Report::Listening(port));
         }
     }
 
     /// The port of loopback that the command called last, if no command had a server there.
-    pub fn unanswered(&self) -> Option<Violation> {
+    pub fn unanswered(&self, host: Option<&HostNetwork>) -> Option<Violation> {
         let Activity { last_called, has_served } = *lock(&self.activity);
-        let port = last_called.filter(|address| !has_served && !is_taken(*address))?.port();
+        let port = last_called.filter(|address| !has_served && !is_taken(*address, host))?.port();
         Some(Violation::new(
             ViolationKind::Network,
             format!("localhost:{port}"),
@@ -133,7 +164,10 @@ fn errno(error: std::io::Error) -> Errno {
 }
 
 /// Whether a server listens at `address`. The test never takes the port from one that is starting.
-fn is_taken(address: SocketAddr) -> bool {
+fn is_taken(address: SocketAddr, host: Option<&HostNetwork>) -> bool {
+    if let Some(host) = host {
+        return host.is_own_port(address.port());
+    }
     let family = if address.is_ipv4() { AddressFamily::INET } else { AddressFamily::INET6 };
     let bound = rustix::net::socket(family, SocketType::STREAM, None).and_then(|probe| {
         sockopt::set_socket_reuseaddr(&probe, true)?;

@@ -5,13 +5,11 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::fs::File;
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::Path;
 use std::sync::Mutex;
 
-use nix::fcntl::{FcntlArg, fcntl};
 use rustix::fs::FileType;
 use rustix::io::{Errno, Result};
 use rustix::net::{AddressFamily, SocketFlags, SocketType, socket_with, socketpair, sockopt};
@@ -20,19 +18,21 @@ use shellvet_host::lock;
 use shellvet_host::paths::is_within;
 use shellvet_host::protocol::{Violation, ViolationKind};
 
+use super::registry::Registry;
 use crate::inside::call::{Call, Done};
 use crate::inside::link::Link;
 use crate::inside::resolve::{Found, Place, Resolver};
 use crate::inside::syscalls::{At, Existing};
-use crate::wire::{AGENT_SOCKET, RUN_FOLDER, Report, Terms};
+use crate::wire::{Report, Terms};
 
 const MAX_REFUSED: usize = 20;
 /// Libraries try these all the time, and carry on without them.
 const ROUTINE: &[&str] = &["nscd", "systemd", "dbus", "/bus", "avahi", "cups", "pulse", "shellvet"];
 
 pub struct Unix {
-    registry: File,
-    scratchpad: u64,
+    registry: Registry,
+    /// The scratchpad's device, if it has one to itself.
+    scratchpad: Option<u64>,
     workspace: String,
     /// While its handle is open, no other file can get a socket's inode.
     bound: Mutex<Vec<(FileId, OwnedFd)>>,
@@ -53,10 +53,11 @@ pub fn path_in<'a>(socket: &OwnedFd, address: &'a [u8]) -> Result<Option<&'a [u8
 }
 
 impl Unix {
-    pub fn new(terms: &Terms, registry: File, has_ssh_agent: bool) -> io::Result<Self> {
+    pub fn new(terms: &Terms, registry: Registry, ssh_agent: Option<&str>) -> io::Result<Self> {
         let unix = Self {
             registry,
-            scratchpad: Node::of(File::open(&terms.scratchpad)?)?.id.device,
+            scratchpad: Some(Node::of(File::open(&terms.scratchpad)?)?.id.device)
+                .filter(|_| terms.folders.session.is_none()),
             workspace: terms.bounds.workspace.clone(),
             bound: Mutex::default(),
             refused: Mutex::default(),
@@ -64,9 +65,9 @@ impl Unix {
             allowed: Vec::new(),
             stand_ins: Mutex::default(),
         };
-        if has_ssh_agent {
+        if let Some(path) = ssh_agent {
             // It isn't announced: it is for this command alone.
-            let agent = Place::at(&Path::new(RUN_FOLDER).join(AGENT_SOCKET))?.handle()?;
+            let agent = Place::at(Path::new(path))?.handle()?;
             lock(&unix.bound).push((Node::of(&agent)?.id, agent));
         }
         Ok(unix)
@@ -79,11 +80,10 @@ impl Unix {
             for (id, _) in
                 bound.extract_if(.., |(_, it)| Node::of(it).is_ok_and(|node| node.links == 0))
             {
-                let _ = fcntl(&self.registry, FcntlArg::F_SETLK(&byte_for(id, libc::F_UNLCK)));
+                self.registry.withdraw(id);
             }
         }
-        fcntl(&self.registry, FcntlArg::F_SETLK(&byte_for(id, libc::F_RDLCK)))
-            .or(Err(Errno::NOLCK))?;
+        self.registry.announce(id)?;
         bound.push((id, handle));
         Ok(())
     }
@@ -108,7 +108,8 @@ impl Unix {
             return Ok(handle);
         }
         let mut refused = lock(&self.refused);
-        let may_be_hosts = node.id.device != self.scratchpad && !is_within("/dev/shm", &place.text);
+        let may_be_hosts =
+            Some(node.id.device) != self.scratchpad && !is_within("/dev/shm", &place.text);
         if node.file_type() == FileType::Socket && may_be_hosts && refused.len() < MAX_REFUSED {
             refused.insert(place.text, node.id);
         }
@@ -175,15 +176,6 @@ impl Unix {
     }
 
     fn is_own(&self, id: FileId) -> bool {
-        // A process doesn't see its own locks.
-        let mut other = byte_for(id, libc::F_WRLCK);
-        lock(&self.bound).iter().any(|(own, _)| *own == id)
-            || fcntl(&self.registry, FcntlArg::F_GETLK(&mut other)).is_ok()
-                && other.l_type != libc::F_UNLCK as i16
+        lock(&self.bound).iter().any(|(own, _)| *own == id) || self.registry.has(id)
     }
-}
-
-fn byte_for(id: FileId, kind: libc::c_int) -> libc::flock {
-    let place = BuildHasherDefault::<DefaultHasher>::new().hash_one(id) >> 2;
-    libc::flock { l_type: kind as i16, l_whence: 0, l_start: place as i64, l_len: 1, l_pid: 0 }
 }

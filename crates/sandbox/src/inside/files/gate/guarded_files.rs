@@ -13,7 +13,6 @@ use crate::wire::View;
 const NEWS_TIME: Duration = Duration::from_secs(2);
 
 pub struct GuardedFiles {
-    cover_device: u64,
     /// Some may have gone.
     paths: BTreeSet<PathBuf>,
     /// Those of them that have several names.
@@ -23,9 +22,9 @@ pub struct GuardedFiles {
 }
 
 impl GuardedFiles {
-    pub fn new(view: &View, cover_device: u64) -> Self {
+    pub fn new(view: &View) -> Self {
         let (paths, linked, own_secrets, just_made) = Default::default();
-        let mut files = Self { cover_device, paths, linked, own_secrets, just_made };
+        let mut files = Self { paths, linked, own_secrets, just_made };
         files.follow(view);
         files
     }
@@ -36,10 +35,6 @@ impl GuardedFiles {
         self.own_secrets = view.own_secrets.iter().copied().collect();
         self.just_made.retain(|_, since| since.elapsed() < NEWS_TIME);
         self.just_made.keys().map(|id| id.inode).collect()
-    }
-
-    pub fn is_cover(&self, node: &Node) -> bool {
-        node.id.device == self.cover_device
     }
 
     pub fn is_own(&self, node: &Node) -> bool {

@@ -27,7 +27,8 @@ use crate::guard::Shape;
 use crate::guard::wording::{self, ReadOnly};
 use crate::guard::{Facts, Guard, Operation, Protection, Ruling, Staged, can_approve, rule};
 use crate::inside::resolve::Place;
-use crate::wire::{RUN_FOLDER, Report, Start, Terms, View};
+use crate::inside::sight::{Right, Sight};
+use crate::wire::{Report, Start, Terms, View};
 
 pub struct Gate {
     pub guard: Arc<Guard>,
@@ -39,8 +40,17 @@ pub struct Gate {
     /// The paths that the grant names, each with all that is below it.
     approved: Vec<String>,
     pub notices: Notices,
+    covering: Covering,
+    run_folder: String,
     /// The mode, if it is the grant that keeps the workspace read-only.
     read_only_in: Option<Mode>,
+}
+
+/// What hides files, and keeps changes to the grant.
+pub enum Covering {
+    /// The kernel does. Covers are on this device.
+    Mounts(u64),
+    Sight(Arc<Sight>),
 }
 
 /// A path that an operation is about.
@@ -74,11 +84,13 @@ impl<'a> Target<'a> {
 }
 
 impl Gate {
-    pub fn new(terms: &Terms, view: View, start: &Start, cover_device: u64) -> Self {
+    pub fn new(terms: &Terms, view: View, start: &Start, covering: Covering) -> Self {
         let changes_host = start.write && view.layer.is_none();
         Self {
-            files: GuardedFiles::new(&view, cover_device),
-            notices: Notices::new(&view, start),
+            files: GuardedFiles::new(&view),
+            notices: Notices::new(terms, &view, start),
+            covering,
+            run_folder: terms.folders.run.clone(),
             guard: Arc::new(Guard::new(&terms.bounds, view.pins)),
             answers: Answers::new(changes_host, changes_host && start.can_ask),
             git: GitTrail::default(),
@@ -93,15 +105,58 @@ impl Gate {
         self.files.follow(view)
     }
 
+    pub fn sight(&self) -> Option<&Arc<Sight>> {
+        if let Covering::Sight(sight) = &self.covering { Some(sight) } else { None }
+    }
+
+    /// Where no mount does so, fails unless the grant covers `place`, which holds `node`.
+    pub fn admit(&mut self, place: &Place, node: Option<&Node>) -> Result<(), Stop> {
+        let Some(sight) = self.sight().cloned() else { return Ok(()) };
+        sight.check_change(place, node).map_err(|error| {
+            match sight.is_in_shared_folder(&place.path) {
+                true => self.report(&place.path, |it| wording::read_only(it, ReadOnly::Taken)),
+                false => self.explain(place, error),
+            }
+            error.into()
+        })
+    }
+
+    /// As [`Self::admit`], for a change that takes the name away.
+    pub fn admit_removal(&mut self, place: &Place, node: Option<&Node>) -> Result<(), Stop> {
+        self.admit(place, node)?;
+        let is_top = self.sight().is_some_and(|sight| sight.is_top(&place.path));
+        if is_top { Err(Errno::BUSY.into()) } else { Ok(()) }
+    }
+
+    /// Where no mount does so, keeps a file from moving or being linked into another area.
+    pub fn keep_in_area(&self, from: &Path, to: &Path) -> Result<(), Stop> {
+        let is_one = self.sight().is_none_or(|sight| sight.is_one_area(from, to));
+        is_one.then_some(()).ok_or(Errno::XDEV.into())
+    }
+
+    /// Call it once a name has gone.
+    pub fn note_gone(&mut self, path: &Path) {
+        self.git.note_gone(path);
+        self.sight().inspect(|sight| sight.note_name(path, false));
+    }
+
     pub fn check(&mut self, operation: Operation, target: Target) -> Result<Permit, Stop> {
         let Target { path, node, shape } = target;
+        match self.sight() {
+            Some(sight) if sight.is_own(path) => return Ok(Permit::Plainly),
+            Some(sight) if sight.right(path) != Right::Write => return Err(Errno::ROFS.into()),
+            _ => {}
+        }
         let text = path.to_string_lossy();
         // Through another name, any file could be one of git's.
         let is_linked = node.is_some_and(|node| node.is_file() && node.links > 1);
         if is_linked || (self.guard.is_in_git_folder(&text) && !is_index(path)) {
             self.answers.before_changing_git()?;
         }
-        let is_hidden = node.is_some_and(|node| self.files.is_cover(node));
+        let is_hidden = node.is_some_and(|node| match &self.covering {
+            Covering::Mounts(device) => node.id.device == *device,
+            Covering::Sight(sight) => sight.is_hidden(path, node),
+        });
         let is_alias = || {
             let changes = matches!(operation, Operation::Change | Operation::Rewrite);
             changes && is_linked && node.is_some_and(|node| self.files.is_protected_elsewhere(node))
@@ -194,6 +249,7 @@ impl Gate {
     pub fn note_written(&mut self, place: &Place) {
         self.git.note_made(&place.path);
         self.notices.note_written(&place.text);
+        self.sight().inspect(|sight| sight.note_name(&place.path, true));
         if self.guard.is_hidden_by_name(&place.text)
             && let Ok(Some(node)) = place.node()
         {
@@ -203,7 +259,7 @@ impl Gate {
     }
 
     pub fn refuse(&mut self, path: &Path, protection: Protection) -> Stop {
-        match path.starts_with(RUN_FOLDER) {
+        match path.starts_with(&self.run_folder) {
             true => self.reports.push(Report::Violation(wording::carried_settings())),
             false => self.report(path, |target| wording::protected(target, protection)),
         }
@@ -239,7 +295,12 @@ impl Gate {
     /// A folder that the sandbox hides is missing, so nothing can be made in it.
     pub fn explain_missing(&mut self, path: &Path) {
         let end = trace(path).end;
-        let is_sealed = |folder| access(folder, Access::WRITE_OK) == Err(Errno::ROFS);
+        let is_sealed = |folder: &Path| match self.sight() {
+            Some(sight) => {
+                sight.right(folder) != Right::Write && !sight.is_at_shared_top(&folder.join("new"))
+            }
+            None => access(folder, Access::WRITE_OK) == Err(Errno::ROFS),
+        };
         if self.guard.relative(&end.to_string_lossy()).is_none()
             && end.ancestors().find(|folder| folder.exists()).is_some_and(is_sealed)
         {
@@ -258,8 +319,16 @@ impl Gate {
         {
             return;
         }
-        if is_within(RUN_FOLDER, &text) {
+        if is_within(&self.run_folder, &text) {
             return self.reports.push(Report::Violation(wording::carried_settings()));
+        }
+        if self.sight().is_some_and(|sight| sight.is_own(path) && sight.right(path) == Right::Read)
+        {
+            // Tools try to keep their books in the caches, and carry on without.
+            if self.notices.is_news_in_home(&text) {
+                self.report(path, |target| wording::read_only(target, ReadOnly::Caches));
+            }
+            return;
         }
         let is_approved = |folder: &str| self.approved.iter().any(|it| it == folder);
         let cause = if self.guard.askable_folder(&text).is_some_and(|it| !is_approved(it)) {

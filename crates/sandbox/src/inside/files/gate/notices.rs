@@ -5,8 +5,8 @@ use std::path::Path;
 
 use shellvet_policy::paths::below;
 
-use crate::plan::private_home::{PRIVATE_HOME, PROGRAM_FOLDERS};
-use crate::wire::{CACHE_FOLDER, Start, View};
+use crate::plan::private_home::PROGRAM_FOLDERS;
+use crate::wire::{Start, Terms, View};
 
 /// Tools keep their own books here all the time, and nobody looks for those outside.
 const ROUTINE: &[&str] =
@@ -22,6 +22,8 @@ const MAX_SHOWN: usize = 5;
 
 #[derive(Default)]
 pub struct Notices {
+    cache: String,
+    home: String,
     /// The caches keep what this command writes.
     lasts: bool,
     signs_commits: bool,
@@ -32,20 +34,27 @@ pub struct Notices {
 }
 
 impl Notices {
-    pub fn new(view: &View, start: &Start) -> Self {
+    pub fn new(terms: &Terms, view: &View, start: &Start) -> Self {
         let lasts = start.write && view.layer.is_none() && !start.has_credentials;
-        Self { lasts, signs_commits: view.signs_commits, ..Self::default() }
+        let cache = view.passing_cache.as_ref().unwrap_or(&terms.folders.cache).clone();
+        Self {
+            home: format!("{cache}/home"),
+            cache,
+            lasts,
+            signs_commits: view.signs_commits,
+            ..Self::default()
+        }
     }
 
     pub fn note_written(&mut self, path: &str) {
-        let Some((folder, _)) = below(CACHE_FOLDER, path).and_then(|it| it.rsplit_once('/')) else {
+        let Some((folder, _)) = below(&self.cache, path).and_then(|it| it.rsplit_once('/')) else {
             self.has_committed |= path.ends_with("/COMMIT_EDITMSG");
             return;
         };
         let is_routine = |rest: &&str| ROUTINE.iter().any(|known| below(known, rest).is_some());
         if PROGRAM_FOLDERS.contains(&folder) && self.programs.len() < MAX_NOTED {
             self.programs.insert(path.to_owned());
-        } else if let Some(rest) = below(PRIVATE_HOME, path).filter(|rest| !is_routine(rest))
+        } else if let Some(rest) = below(&self.home, path).filter(|rest| !is_routine(rest))
             && self.in_home.len() < MAX_NOTED
         {
             let shared = SHARED.iter().find(|folder| below(folder, rest).is_some());
@@ -53,6 +62,11 @@ impl Notices {
             let names: Vec<_> = rest.split('/').take(depth + 1).collect();
             self.in_home.extend((names.len() > depth).then(|| names.join("/")));
         }
+    }
+
+    pub fn is_news_in_home(&self, path: &str) -> bool {
+        below(&self.home, path)
+            .is_some_and(|rest| !ROUTINE.iter().any(|it| below(it, rest).is_some()))
     }
 
     /// Call it when the command has ended. What it has removed again is no news.
@@ -68,8 +82,7 @@ impl Notices {
                  unchanged. It comes last on PATH: {paths}."
             )
         });
-        let in_home =
-            self.in_home.iter().filter(|name| Path::new(PRIVATE_HOME).join(name).exists());
+        let in_home = self.in_home.iter().filter(|name| Path::new(&self.home).join(name).exists());
         let in_home = listed(in_home.map(|name| format!("~/{name}"))).map(|paths| {
             format!(
                 "The change to {paths} stayed in the sandbox's private home: {span}, and the \

@@ -1,0 +1,81 @@
+// The Landlock back end beside landstrip and sandlock, each hiding the workspace's .env.
+
+import { execFileSync, spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdtempSync, realpathSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { createInterface } from "node:readline";
+
+import { timeCalls } from "../lib/measure.mjs";
+import { npmPackage } from "../lib/peers.mjs";
+import { timeTable } from "../lib/report.mjs";
+import { cli, finish, open, pause, succeed, withScratchHome } from "../lib/sandboxes.mjs";
+
+// sandlock's package is a library, so one Python process runs each line that it is sent.
+const SANDLOCK = `import os, sys
+from sandlock import Sandbox
+for line in sys.stdin:
+    box = Sandbox(fs_readable=["/"], fs_writable=[os.getcwd(), os.environ["HOME"], "/tmp", "/dev/null"], fs_denied=[os.path.abspath(".env")])
+    result = box.run(["bash", "-c", line])
+    print("ok" if result.success else repr(result), flush=True)`;
+
+const JOBS = {
+  "`touch f`": { setUp: "", command: "touch f", rounds: 60 },
+  "git status, add and commit, with 20 files changed": {
+    setUp: `git init -qb main; cp -r "$npm" tree; git add -A; git commit -qm first; git gc -q`,
+    reset: "for file in $(git ls-files '*.js' | head -20); do echo // $RANDOM >> $file; done",
+    command: "git status -s && git add -A && git commit -qm change",
+    rounds: 15,
+  },
+  "`npm install` of a tarball": {
+    setUp: `tar czf dep.tgz -C "$npm" --transform 's,^[.],package,' .; echo '{"dependencies":{"dep":"file:dep.tgz"}}' > package.json`,
+    reset: "rm -rf node_modules",
+    command: "npm install --offline --no-audit --no-fund --ignore-scripts",
+    rounds: 7,
+  },
+  "`cargo build` of a small program": {
+    setUp: "cargo init -q --name app --vcs none",
+    reset: "rm -rf target",
+    command: "cargo build -q --offline",
+    rounds: 15,
+  },
+};
+
+export default async function landlock({ quick }) {
+  const landstrip = join(npmPackage(`@landstrip/landstrip-linux-${process.arch}`), "bin/landstrip");
+  const npm = join(realpathSync(execFileSync("sh", ["-c", "command -v npm"], { encoding: "utf8" }).trim()), "../..");
+  const pipEnvironment = { ...process.env };
+  await withScratchHome(async (folder) => {
+    delete process.env.CARGO_TARGET_DIR;
+    const [PYTHONPATH, policy, landstripFile] = ["python", "policy.toml", "landstrip.json"].map((name) => join(folder, name));
+    execFileSync("python3", ["-m", "pip", "install", "--quiet", "--target", PYTHONPATH, "sandlock"], { env: pipEnvironment });
+    writeFileSync(policy, "[sandbox]\nbackend = 'landlock'\n");
+    writeFileSync(join(process.env.HOME, ".gitconfig"), "[user]\nname = Bench\nemail = bench@example.com\n");
+
+    for (const [title, { setUp, reset, command, rounds }] of Object.entries(JOBS)) {
+      const cwd = mkdtempSync(join(folder, "app"));
+      const shell = (script) => execFileSync("bash", ["-euc", script], { cwd, env: { ...process.env, npm } });
+      shell(`echo A=dummy > .env; echo .env > .gitignore; ${setUp}`);
+      const filesystem = { allowWrite: [cwd, process.env.HOME, "/tmp", "/dev/null"], denyRead: [join(cwd, "**/.env")] };
+      writeFileSync(landstripFile, JSON.stringify({ filesystem }));
+      const box = await open(cwd, { sandbox: { backend: "landlock" } }, { onAsk: () => true });
+      const python = spawn("python3", ["-c", SANDLOCK], { cwd, env: { ...process.env, PYTHONPATH }, stdio: ["pipe", "pipe", "inherit"] });
+      const answers = createInterface(python.stdout);
+      const calls = {
+        outside: () => finish(["bash", "-c", command], { cwd }),
+        "`box.run`": () => succeed(box.run({ command })),
+        "`shellvet run`": () => finish(cli(cwd, command, "--yes", "--policy", policy)),
+        landstrip: () => finish([landstrip, "run", "--policy", landstripFile, "--", "bash", "-c", command], { cwd }),
+        "sandlock, from a running Python": async () => {
+          python.stdin.write(`${command}\n`);
+          const [answer] = await once(answers, "line");
+          if (answer !== "ok") throw new Error(`sandlock: ${answer}`);
+        },
+      };
+      const between = reset ? () => shell(reset) : pause;
+      timeTable(title, await timeCalls(calls, { rounds: quick ? 2 : rounds, warmup: 1, between }));
+      python.stdin.end();
+      await box.close();
+    }
+  });
+}
