@@ -22,6 +22,13 @@ test("run gives the output and the true status", async (t) => {
   );
 });
 
+test("the capabilities name the back end, and what it lacks is refused", async (t) => {
+  const { box } = await openSandbox(t, { policy: { sandbox: { backend: "landlock" } } });
+  assert.deepEqual([box.capabilities.backend, box.capabilities.previews], ["landlock", false]);
+  assert.equal((await box.run({ command: "echo hi" })).stdout, "hi\n");
+  await assert.rejects(box.preview({ command: "touch a" }), { code: "previewUnavailable" });
+});
+
 test("a denied call is a result that says why, and runs nothing", async (t) => {
   const { box, read } = await openSandbox(t, { mode: "plan" });
   const result = await box.run({ command: "touch made" });

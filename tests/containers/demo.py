@@ -32,7 +32,9 @@ def seccomp(profile: dict[str, Any]) -> dict[str, Any]:
         return is_included and machine not in (excludes.get("arches") or [])
 
     kept = ("names", "action", "args", "errnoRet")
-    rules = [{key: it[key] for key in kept if it.get(key)} for it in profile["syscalls"] if applies(it)]
+    rules = [
+        {key: it[key] for key in kept if it.get(key)} for it in profile["syscalls"] if applies(it)
+    ]
     return {"defaultAction": profile["defaultAction"], "syscalls": rules}
 
 
@@ -56,7 +58,12 @@ def bundle(folder: Path, profile: dict[str, Any]) -> None:
             "user": {"uid": USER, "gid": USER},
             "args": ["/opt/node", "node-demo/dist/server/main.js"],
             "cwd": "/opt/shellvet",
-            "env": ["PATH=/usr/bin:/bin", "HOME=/home/node", "PORT=0", "SANDBOX_DIR=/home/node/app"],
+            "env": [
+                "PATH=/usr/bin:/bin",
+                "HOME=/home/node",
+                "PORT=0",
+                "SANDBOX_DIR=/home/node/app",
+            ],
             "capabilities": {},
             "noNewPrivileges": True,
         },

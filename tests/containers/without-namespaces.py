@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Runs a program where making a namespace fails, as it does under Docker's default seccomp profile.
 
-    tests/containers/without-namespaces.py cargo test -p shellvet --test sandbox
+tests/containers/without-namespaces.py cargo test -p shellvet --test sandbox
 """
 
 import ctypes
@@ -30,7 +30,8 @@ def instructions() -> list[tuple[int, int, int, int]]:
     program = [(LOAD, 0, 0, 0)]
     for number, error in [(it, errno.EPERM) for it in REFUSED] + [(CLONE3, errno.ENOSYS)]:
         program += [(IF_EQUAL, 0, 1, number), (RETURN, 0, 0, FAIL | error)]
-    return program + [
+    return [
+        *program,
         (IF_EQUAL, 0, 3, CLONE),
         (LOAD, 0, 0, 16),
         (IF_ANY_BIT, 0, 1, NAMESPACE_FLAGS),

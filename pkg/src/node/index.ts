@@ -4,6 +4,7 @@ export { ShellvetError } from "../errors.js";
 export type {
   AuditEntry,
   AuditRecord,
+  Capabilities,
   Change,
   Changed,
   Checked,

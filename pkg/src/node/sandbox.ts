@@ -67,6 +67,11 @@ export class Sandbox {
     return this.#session.context;
   }
 
+  /** The back end in use, whether it has previews, and how else it differs. */
+  get capabilities(): Wire.Capabilities {
+    return this.#session.capabilities;
+  }
+
   /** The settings in force, with the workspace's own and any added rules. */
   get policy(): Config {
     return this.#session.policy;

@@ -2,7 +2,14 @@
 
 import { isDeepStrictEqual as same } from "node:util";
 import { ShellvetError } from "../errors.js";
-import type { Config, Context, Mode, OpenParams, RuleConfig } from "../generated/types.js";
+import type {
+  Capabilities,
+  Config,
+  Context,
+  Mode,
+  OpenParams,
+  RuleConfig,
+} from "../generated/types.js";
 import { Connection, type Method, type Params, type Reply } from "./connection.js";
 
 const PROTOCOL = 1;
@@ -10,6 +17,8 @@ const PROTOCOL = 1;
 export class Session {
   context: Context = {};
   policy: Config = {};
+  /** Set once the runner has opened. */
+  capabilities!: Capabilities;
   readonly #binary: string;
   readonly #params: OpenParams;
   readonly #addedRules: RuleConfig[] = [];
@@ -88,6 +97,7 @@ export class Session {
       const opened = await connection.request("open", this.#params);
       this.context = opened.context;
       this.policy = opened.policy;
+      this.capabilities = opened.capabilities;
       if (this.#approver) await connection.request("setApprover", { name: this.#approver });
       if (this.#addedRules.length > 0) {
         await connection.request("addRules", { rules: this.#addedRules });

@@ -337,6 +337,7 @@ fn in_plan_mode_reads_run_and_nothing_changes() {
 #[test]
 fn without_a_sandbox_nothing_runs_and_the_way_out_is_named() {
     let agent = Agent::new();
+    agent.0.write(POLICY, "sandbox.backend = 'bubblewrap'");
     let (_, text) = agent.decide("claude", "touch a", json!({}));
     let output = feed(agent.0.command("/bin/sh").args(["-c", &text]).env("PATH", "/nowhere"), "");
     assert!(output.status == 125 && output.stderr.contains("--no-sandbox"), "{}", output.stderr);
