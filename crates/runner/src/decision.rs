@@ -11,7 +11,7 @@ pub const MAX_NAMED_PATHS: usize = 200;
 
 /// What a session will decide, for a program that must ask a person before there is one.
 pub fn foresee(setup: &Setup, call: &Call) -> Result<Decision, Failure> {
-    let site = Site::open(setup).map_err(|error| FailureCode::Io.because(error))?;
+    let site = Site::for_deciding(setup).map_err(|error| FailureCode::Io.because(error))?;
     let widened = with_registries(&setup.policy, &site)?;
     let policy = widened.as_ref().unwrap_or(&setup.policy);
     let owner = |path: &str| {

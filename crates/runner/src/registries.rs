@@ -9,7 +9,7 @@ use shellvet_sandbox::doctor::{Probe, default_registries};
 
 /// Looks the registries up, and connects to none.
 pub async fn examine_registries(setup: &Setup) -> std::io::Result<Probe> {
-    let site = Site::open(setup)?;
+    let site = Site::for_deciding(setup)?;
     let mut hosts = site.tools.hosts();
     for host in default_registries(&site) {
         hosts.extend((!hosts.contains(&host)).then_some(host));

@@ -46,10 +46,13 @@ impl Obstacles {
     pub fn has_any(&self) -> bool {
         let is_filtered = rustix::thread::secure_computing_mode()
             .is_ok_and(|mode| mode != rustix::thread::SecureComputingMode::Disabled);
+        let is_confined = || {
+            fs::read_to_string("/proc/self/attr/current").is_ok_and(|it| it.contains("(enforce)"))
+        };
         is_filtered
             || self.apparmor_restricts
             || self.switched_off_by.is_some()
-            || self.is_container
+            || (self.is_container && is_confined())
             || self.proc_is_masked
             || self.root_lacks_setfcap
     }

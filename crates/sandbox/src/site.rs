@@ -46,7 +46,7 @@ pub struct Site {
 
 impl Site {
     pub fn open(setup: &Setup) -> io::Result<Self> {
-        let site = Self::with(setup, BackendName::Bubblewrap, OwnFolders::mounted())?;
+        let site = Self::for_deciding(setup)?;
         match choose(&site) {
             BackendName::Bubblewrap => Ok(site),
             BackendName::Landlock => {
@@ -54,6 +54,11 @@ impl Site {
                 Self::with(setup, BackendName::Landlock, folders)
             }
         }
+    }
+
+    /// For work that runs no command, and so needn't find out which back end works.
+    pub fn for_deciding(setup: &Setup) -> io::Result<Self> {
+        Self::with(setup, BackendName::Bubblewrap, OwnFolders::mounted())
     }
 
     /// The caches, unless they lie among the files whose changes are guarded and recorded.

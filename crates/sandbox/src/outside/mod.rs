@@ -13,7 +13,7 @@ mod trust;
 mod unconfined;
 mod workspace;
 
-pub use self::owners::owner;
 pub use self::bubblewrap::try_bubblewrap;
+pub use self::owners::owner;
 pub use self::sandbox::open;
 pub use self::unconfined::spawn_unconfined;
