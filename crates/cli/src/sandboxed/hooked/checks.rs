@@ -12,11 +12,15 @@ use crate::sandboxed::runtime::block_on;
 pub fn obstacle(policy: Option<&Path>) -> Option<String> {
     let probes = block_on(async {
         let workspace = tempfile::tempdir()?;
-        let source = match policy {
-            Some(file) => PolicySource::File(file.to_owned()),
-            None => PolicySource::Inline(Box::default()),
+        let load = |source| Setup::load(source, workspace.path(), None);
+        let setup = match policy {
+            Some(file) => load(PolicySource::File(file.to_owned())),
+            // The user's policy may name a back end.
+            None => {
+                load(PolicySource::Discover).or_else(|_| load(PolicySource::Inline(Box::default())))
+            }
         };
-        Ok(examine(Setup::load(source, workspace.path(), None)?).await?)
+        Ok(examine(setup?).await?)
     });
     let found = match probes {
         Ok(probes) => probes
