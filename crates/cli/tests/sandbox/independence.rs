@@ -99,16 +99,18 @@ fn the_cache_of_a_deleted_workspace_goes() {
 #[test]
 fn a_session_outlives_its_state_folder() {
     each_user(|scene| {
+        // The runner may be pruning the history just then.
+        let delete_state = "until rm -rf ~/.local/state 2>/dev/null; do sleep .01; done";
         scene.host("echo old | tee a b");
         let mut serve = Serve::start(scene);
         let (job, _) = serve.job(&scene.opaque("echo kept > /tmp/note; rm a; echo up; until [ -e go ]; do sleep .01; done; rm b; echo done"));
-        scene.host("rm -r ~/.local/state");
+        scene.host(delete_state);
         assert!(serve.run("touch go").0["checkpoint"].is_string());
         assert_eq!(
             serve.request("jobOutput", json!({ "job": job, "wait": 60_000 }))["output"]["stdout"],
             "done\n"
         );
-        scene.host("rm -r ~/.local/state");
+        scene.host(delete_state);
         assert_eq!(
             crate::preview::preview(&mut serve, "cp /tmp/note c")["changes"][0]["diff"],
             "@@ -0,0 +1 @@\n+kept\n"

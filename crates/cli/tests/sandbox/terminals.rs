@@ -96,9 +96,17 @@ fn git_gdb_and_npm_are_driven_at_their_prompts() {
 
     let mut job = Job::start(&mut serve, "npm init");
     job.on("package name:", "typed\n");
-    let mut last = String::new();
-    while !last.contains("Is this OK?") {
-        last = job.on(":", "\n");
+    // The questions differ between versions. Each is answered once.
+    let mut asked = vec!["package name".to_owned()];
+    let question = |output: &Value| {
+        let line = output["stdout"].as_str().unwrap().lines().last()?;
+        let label = line.split_once([':', '?'])?.0;
+        (!label.contains(['/', '"'])).then(|| label.to_owned())
+    };
+    while asked.last().unwrap() != "Is this OK" {
+        let screen = job.until(|output| question(output).is_some_and(|it| !asked.contains(&it)));
+        asked.extend(question(&screen));
+        job.try_typing("\n").clean();
     }
     assert_eq!(job.exit_code(), 0);
     assert!(scene.read("package.json").contains("\"typed\""));

@@ -146,7 +146,7 @@ impl Session {
         let strictest = now.decision.findings.first().filter(|_| refusal == Refusal::Denied);
         let reason = strictest.map(|finding| finding.message.clone());
         self.note(number, AuditEvent::Refusal { refusal, reason });
-        let stderr = reasons(refusal, &now.decision);
+        let stderr = reasons(refusal, call, &now.decision);
         let result = RunResult::new(Status::Refused, REFUSED, now.decision);
         Ok(Admission::Refused(Box::new(RunResult { stderr, refusal: Some(refusal), ..result })))
     }
@@ -210,12 +210,15 @@ impl Session {
     }
 }
 
+/// A refusal quotes the words that it is about, up to this many bytes.
+const MAX_QUOTED: usize = 200;
+
 pub fn subject(call: &Call) -> String {
     call.text().to_owned()
 }
 
 /// What the model is told.
-fn reasons(refusal: Refusal, decision: &Decision) -> String {
+fn reasons(refusal: Refusal, call: &Call, decision: &Decision) -> String {
     let mut text = match refusal {
         Refusal::Denied => "Denied by the policy.\n",
         Refusal::NeedsApproval => "Not run: it needs a person's approval.\n",
@@ -229,7 +232,13 @@ fn reasons(refusal: Refusal, decision: &Decision) -> String {
     }
     .to_owned();
     for finding in decision.findings.iter().filter(|finding| finding.verdict == decision.verdict) {
-        text += &format!("- {} ({})\n", finding.message, finding.rule);
+        let words = call
+            .command
+            .as_ref()
+            .map_or(call.path.as_deref(), |command| command.get(finding.span[0]..finding.span[1]));
+        let words = words.filter(|it| (1..=MAX_QUOTED).contains(&it.len()) && !it.contains('\n'));
+        let quoted = words.map(|words| format!("`{words}`: ")).unwrap_or_default();
+        text += &format!("- {quoted}{} ({})\n", finding.message, finding.rule);
         text.extend(finding.instead.iter().map(|instead| format!("  Instead: {instead}\n")));
     }
     text
