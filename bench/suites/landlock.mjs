@@ -54,7 +54,7 @@ export default async function landlock({ quick }) {
 
     for (const [title, { setUp, reset, command, rounds }] of Object.entries(JOBS)) {
       const cwd = mkdtempSync(join(folder, "app"));
-      const shell = (script) => execFileSync("bash", ["-euc", script], { cwd, env: { ...process.env, npm } });
+      const shell = (script) => execFileSync("bash", ["--norc", "-euc", script], { cwd, env: { ...process.env, npm } });
       shell(`echo A=dummy > .env; echo .env > .gitignore; ${setUp}`);
       const filesystem = { allowWrite: [cwd, process.env.HOME, "/tmp", "/dev/null"], denyRead: [join(cwd, "**/.env")] };
       writeFileSync(landstripFile, JSON.stringify({ filesystem }));
@@ -73,6 +73,13 @@ export default async function landlock({ quick }) {
         },
       };
       const between = reset ? () => shell(reset) : pause;
+      for (const peer of Object.keys(calls).slice(3)) {
+        await between();
+        await calls[peer]().catch((error) => {
+          console.log(`\n${peer} fails at ${title}: ${error.message.split("\n")[0].slice(-150)}`);
+          delete calls[peer];
+        });
+      }
       timeTable(title, await timeCalls(calls, { rounds: quick ? 2 : rounds, warmup: 1, between }));
       python.stdin.end();
       await box.close();

@@ -13,7 +13,6 @@ use shellvet_policy::config::SandboxConfig;
 use shellvet_policy::credentials::Credential;
 use shellvet_policy::paths::PathRules;
 
-use crate::choice::choose;
 use crate::session_folder::OwnFolders;
 
 /// Each names trusted certificates, which are mounted too.
@@ -45,24 +44,13 @@ pub struct Site {
 }
 
 impl Site {
-    pub fn open(setup: &Setup) -> io::Result<Self> {
-        let site = Self::for_deciding(setup)?;
-        match choose(&site) {
-            BackendName::Bubblewrap => Ok(site),
-            BackendName::Landlock => {
-                let folders = OwnFolders::on_host(&site.workspace, site.cache_apart().as_deref())?;
-                Self::with(setup, BackendName::Landlock, folders)
-            }
-        }
-    }
-
     /// For work that runs no command, and so needn't find out which back end works.
     pub fn for_deciding(setup: &Setup) -> io::Result<Self> {
         Self::with(setup, BackendName::Bubblewrap, OwnFolders::mounted())
     }
 
     /// The caches, unless they lie among the files whose changes are guarded and recorded.
-    fn cache_apart(&self) -> Option<PathBuf> {
+    pub(crate) fn cache_apart(&self) -> Option<PathBuf> {
         let (cache, rules) = (
             self.state.cache(),
             PathRules::new(&self.config.filesystem, &self.workspace, &self.home),
@@ -72,7 +60,11 @@ impl Site {
         (!is_within(&self.workspace, path) && !writable.any(|it| it.covers(path))).then_some(cache)
     }
 
-    fn with(setup: &Setup, backend: BackendName, folders: OwnFolders) -> io::Result<Self> {
+    pub(crate) fn with(
+        setup: &Setup,
+        backend: BackendName,
+        folders: OwnFolders,
+    ) -> io::Result<Self> {
         let workspace = setup.context.workspace.clone().unwrap_or_default();
         let mut tools = ToolSettings::read(&Machine::of(setup), &folders.run);
         crate::plan::private_home::add_npm_prefix(&mut tools, &folders);
