@@ -46,6 +46,10 @@ fuzz seconds="60" *targets:
 check-container profile runtime="runc": build
     tests/containers/demo.py "$1" "$2"
 
+# Play whole jobs in real projects, or those named, in the sandbox and outside, and compare each step
+jobs *names: build
+    node tests/jobs/main.mjs "$@"
+
 # Write the npm tarballs to target/npm/, and the wheel to target/wheels/
 pack: build wheel
     mkdir -p target/npm

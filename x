@@ -36,6 +36,7 @@ has bwrap || packages+=(bubblewrap)
 has clang-19 || has clang || packages+=(clang)
 [[ ! ${1:-} =~ ^(test|bench|ci) ]] || has "${CHROMIUM:-chromium}" || packages+=(chromium)
 [[ ${1:-} != bench ]] || { has socat || packages+=(socat); has rg || packages+=(ripgrep); }
+[[ ${1:-} != jobs ]] || { has go || packages+=(golang-go); has make || packages+=(make); has curl || packages+=(curl); }
 [[ ! ${1:-} =~ ^(test|bench|ci) ]] || has curl || packages+=(curl)
 needs_python='^(test|ci|lint|pack|wheel|bench|.*-python.*)$'
 [[ ! ${1:-} =~ ^test|$needs_python ]] || /usr/bin/python3 -c 'import ensurepip' 2>/dev/null || packages+=(python3-venv)
