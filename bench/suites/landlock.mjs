@@ -16,7 +16,7 @@ const SANDLOCK = `import os, sys
 from sandlock import Sandbox
 for line in sys.stdin:
     box = Sandbox(fs_readable=["/"], fs_writable=[os.getcwd(), os.environ["HOME"], "/tmp", "/dev/null"], fs_denied=[os.path.abspath(".env")])
-    result = box.run(["bash", "-c", line])
+    result = box.run(["bash", "-c", line], timeout=120)
     print("ok" if result.success else repr(result), flush=True)`;
 
 const JOBS = {
@@ -31,7 +31,7 @@ const JOBS = {
     setUp: `tar czf dep.tgz -C "$npm" --transform 's,^[.],package,' .; echo '{"dependencies":{"dep":"file:dep.tgz"}}' > package.json`,
     reset: "rm -rf node_modules",
     command: "npm install --offline --no-audit --no-fund --ignore-scripts",
-    rounds: 7,
+    rounds: 3,
   },
   "`cargo build` of a small program": {
     setUp: "cargo init -q --name app --vcs none",
