@@ -13,6 +13,7 @@ mod dial;
 mod graphql;
 mod http;
 mod inspect;
+mod join;
 mod relay;
 mod reply;
 mod secret;
