@@ -12,7 +12,7 @@ const PAGES = [
 ];
 
 function kindOf(language, code) {
-  if (/^podman /m.test(code)) return "container";
+  if (/^(podman |docker |kind: Pod$)/m.test(code)) return "container";
   if (/^[←→] /.test(code)) return "transcript";
   if (/^shellvet .* \[-/.test(code)) return "synopsis";
   return language || "sh";
