@@ -152,12 +152,12 @@ export const KNOWN = [
 
 /** These were chosen after the last fix. */
 export const UNSEEN = [
-  job("qs (npm)", { registry: "npm", name: "qs", version: "6.14.0" }, NODE_FILES, [
+  job("sonic-boom (npm)", { registry: "npm", name: "sonic-boom", version: "4.2.0" }, NODE_FILES, [
     "npm install",
-    "npm run dist",
-    "npm run tests-only",
-    "npx eslint --ext=js,mjs --quiet lib",
-    serveFiles("dist/qs.js"),
+    "npm pack --ignore-scripts",
+    "node test/flush.test.js",
+    "npx standard",
+    serveFiles("package.json"),
     "git stash && git stash pop",
     "rm -rf node_modules coverage .nyc_output",
     commit("README.md"),
