@@ -34,7 +34,13 @@ fn undo_and_redo(scene: &Scene, seeds: impl Iterator<Item = u64>) {
             let before = std::mem::replace(&mut now, Tree::of(&scene.workspace));
             match ran.0["checkpoint"].as_str() {
                 Some(id) => checkpoints.push((id.to_owned(), before)),
-                None => now.assert_is(&before, format_args!("seed {seed}: no checkpoint")),
+                None if now.is(&before) => {}
+                // A file came and went. No undo is to bring back its folder's time.
+                None => {
+                    let when = format_args!("seed {seed}: no checkpoint");
+                    now.without_folder_times().assert_is(&before.without_folder_times(), when);
+                    checkpoints.clear();
+                }
             }
         }
         for _ in checkpoints.iter().take(2) {

@@ -39,6 +39,16 @@ impl Tree {
         Self(paths.into_iter().map(describe).collect())
     }
 
+    pub fn without_folder_times(&self) -> Self {
+        let untimed = |line: &String| match line.split_once(" Some((") {
+            Some((start, rest)) if start.rsplit(' ').next().unwrap().starts_with('4') => {
+                format!("{start}{}", rest.split_once("))").unwrap().1)
+            }
+            _ => line.clone(),
+        };
+        Self(self.0.iter().map(untimed).collect())
+    }
+
     pub fn is(&self, other: &Self) -> bool {
         self.0 == other.0
     }
