@@ -14,8 +14,9 @@ import sys
 import unittest
 
 # What the sandbox does differently on purpose. docs/sandbox.md gives the same list.
+DELIBERATE = {"Another user's id is invalid, not forbidden": ["test_user", "test_group"]}
 DELIBERATE_AS_ROOT = {
-    "There are no other users or groups": ["*chown*", "test_user", "test_group", "test_*groups"],
+    "There are no other users or groups": ["*chown*", "test_*groups"],
     "Attributes named trusted.* can't be set": ["test_copy*xattr*"],
     "`access` goes by a file's mode, though root can write there": ["test_read_only_directory"],
 }
@@ -74,12 +75,8 @@ def compare(suite: str) -> bool:
         for test in sorted(outside | inside)
         if outside.get(test, "").split(":")[0] != inside.get(test, "").split(":")[0]
     ]
-    patterns = [
-        pattern
-        for patterns in DELIBERATE_AS_ROOT.values()
-        for pattern in patterns
-        if os.geteuid() == 0
-    ]
+    deliberate = DELIBERATE | (DELIBERATE_AS_ROOT if os.geteuid() == 0 else {})
+    patterns = [pattern for patterns in deliberate.values() for pattern in patterns]
     unexpected = [
         test for test in differing if not any(fnmatch.fnmatch(test, f"*.{it}") for it in patterns)
     ]
