@@ -57,7 +57,8 @@ async fn exchange(request: &[u8], answer: Arc<[u8]>) {
         assert!(!format!("{blocked:?}").contains(SECRET), "{blocked:?}");
     };
     let entry = &CONFIG.sandbox.all_credentials().unwrap()[0];
-    let credential = Credential::new(entry, vec![STAND_IN.into()], None, async || Ok(SECRET.into()));
+    let credential =
+        Credential::new(entry, vec![STAND_IN.into()], None, async || Ok(SECRET.into()));
     let proxy = Proxy::new(&CONFIG.sandbox.network, &grant, Mode::Workspace, direct, report)
         .opening(AUTHORITY.clone(), vec![credential])
         .on_network(resolve, move |addresses, port| connect(addresses, port, answer.clone()));

@@ -158,8 +158,9 @@ export const UNSEEN = [
     "node test/flush.test.js",
     "npx standard",
     serveFiles("package.json"),
-    "git stash && git stash pop",
     "rm -rf node_modules coverage .nyc_output",
+    // The install made a hook that needs those packages.
+    "rm .git/hooks/pre-commit",
     commit("README.md"),
   ]),
   job(
