@@ -13,6 +13,9 @@ $SIG{CHLD} = sub { $signals++; 1 while waitpid(-1, 1) > 0 };
 for my $n (1 .. 20000) { if ($n % 10 == 0) { fork or exit } open(my $file, ">", "file") or $failed++ }
 print "20000 $signals $failed"`;
 
+/** Without the history, `rm -rf` is denied. */
+const UNRECORDED = { sandbox: { history: { enabled: false } }, overrides: { "delete/in-workspace": "off" } };
+
 export default async function work({ quick }) {
   // npm's own sources are a real tree of small files that every machine here has.
   const npm = join(realpathSync(execFileSync("sh", ["-c", "command -v npm"], { encoding: "utf8" }).trim()), "../..");
@@ -24,7 +27,7 @@ export default async function work({ quick }) {
       const shell = (script) => execFileSync("bash", ["-euc", script], { cwd, env: { ...process.env, npm }, encoding: "utf8" });
       const detail = shell(setUp).trim();
       const box = await open(cwd, undefined, { onAsk: () => true });
-      const unrecorded = await open(cwd, { sandbox: { history: { enabled: false } } }, { onAsk: () => true });
+      const unrecorded = await open(cwd, UNRECORDED, { onAsk: () => true });
       const calls = {
         outside: () => finish(["bash", "-c", command], { cwd }),
         "`box.run`": () => succeed(box.run({ command })),

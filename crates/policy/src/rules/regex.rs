@@ -43,12 +43,28 @@ impl Regex {
 
 /// The plain text with which every match of `source` starts.
 fn opening_text(source: &str) -> &str {
-    let source = if source.contains('|') { "" } else { source };
+    let source = if may_start_otherwise(source) { "" } else { source };
     let source = source.trim_start_matches('^').trim_start_matches(r"\b");
     let rest =
         source.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || " -_/=".contains(c));
     // What follows may make the last character optional.
     source.get(..(source.len() - rest.len()).saturating_sub(1)).unwrap_or_default()
+}
+
+/// Whether `source` may have a `|` outside every group. A class or a comment could hide a bracket.
+fn may_start_otherwise(source: &str) -> bool {
+    let (mut depth, mut is_sure, mut characters) = (0, true, source.chars());
+    while let Some(character) = characters.next() {
+        match character {
+            '\\' => drop(characters.next()),
+            '[' | '#' => is_sure = false,
+            '(' => depth += 1,
+            ')' => depth -= 1,
+            '|' if depth == 0 || !is_sure => return true,
+            _ => {}
+        }
+    }
+    false
 }
 
 /// Every character keeps its length, so spans hold for the original too.
