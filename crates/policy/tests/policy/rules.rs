@@ -78,3 +78,17 @@ fn a_program_is_found_however_its_pattern_is_written() {
         assert_eq!(verdict(&policy(&rule("allow")), Mode::Default, command), Allow, "{pattern}");
     }
 }
+
+#[test]
+fn a_value_that_depends_on_the_shell_is_not_taken_for_known() {
+    let policy = Policy::new(Config::default()).unwrap();
+    for (command, word) in [
+        ("bash -c 'x=b; x+=a; echo \"$x\"'", Some("ba")),
+        ("sh -c 'x=b; x+=a; echo \"$x\"'", None),
+        ("export x=a; y=([0]=$(bash -c 'echo \"$x\"'))", Some("a")),
+        ("export x=a; x=([0]=$(bash -c 'echo \"$x\"'))", None),
+    ] {
+        let decision = policy.check(&Call::command(command), &context(Workspace, false)).unwrap();
+        assert_eq!(decision.commands.last().unwrap().argv[1].as_deref(), word, "{command}");
+    }
+}

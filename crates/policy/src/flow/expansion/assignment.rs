@@ -32,6 +32,10 @@ impl Expander<'_, '_> {
         let (given, old) = (self.value(word), self.state.lookup(name));
         let mut value = if *append { old.value.clone() } else { Value::default() };
         value.append(&given);
+        // Dash takes `x+=a` for a command, and leaves `x` as it is.
+        if *append && !self.is_bash {
+            value = value.join(&old.value);
+        }
         self.shell.data().mention(&[Arg::new(value.clone(), word.span)], self.state);
         let new =
             if subscript.is_some() { element_of(&old, &value) } else { scalar_in(&old, value) };
@@ -40,6 +44,11 @@ impl Expander<'_, '_> {
 
     fn assigned_array(&mut self, assignment: &Assignment, elements: &[Element]) -> Variable {
         let Assignment { name, append, span, .. } = assignment;
+        // It may be an array already, which a program in one of its elements doesn't inherit.
+        if let Some(old) = self.state.own(name).filter(|it| it.is_exported && !it.is_array) {
+            let value = old.value.join(&Value::new(text::HOST));
+            self.state.set(name, Variable { value, ..old.clone() });
+        }
         let (mut words, mut is_listed) = (Vec::new(), true);
         for (subscript, word) in elements {
             let Some(subscript) = subscript else {
