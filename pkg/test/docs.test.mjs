@@ -31,14 +31,16 @@ for (const { place, code } of examples("js")) {
   });
 }
 
-test("docs/node.md, the card", async (t) => {
-  const imports = { "shellvet/card": "/node_modules/shellvet/pkg/dist/esm/card/index.js" };
-  const importMap = `<script type="importmap">${JSON.stringify({ imports })}</script>`;
-  const site = project({ "index.html": importMap + examples("html")[0].code });
-  const browser = await launchBrowser();
-  const page = await openPage(t, browser, await serve(site));
-  t.after(() => browser.close());
-  const logged = page.waitForEvent("console", (message) => message.type() === "log");
-  await page.getByRole("button", { name: "Approve" }).click();
-  assert.equal((await logged).text(), "approve");
-});
+for (const { place, code } of examples("html")) {
+  test(`${place}, the card`, async (t) => {
+    const imports = { "shellvet/card": "/node_modules/shellvet/pkg/dist/esm/card/index.js" };
+    const importMap = `<script type="importmap">${JSON.stringify({ imports })}</script>`;
+    const site = project({ "index.html": importMap + code });
+    const browser = await launchBrowser();
+    const page = await openPage(t, browser, await serve(site));
+    t.after(() => browser.close());
+    const logged = page.waitForEvent("console", (message) => message.type() === "log");
+    await page.getByRole("button", { name: "Approve" }).click();
+    assert.equal((await logged).text(), "approve");
+  });
+}

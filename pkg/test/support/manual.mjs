@@ -3,13 +3,13 @@ import { join } from "node:path";
 
 import { ROOT } from "./files.mjs";
 
-const PAGES = [
-  "README.md",
-  "pkg/README.md",
-  ...readdirSync(join(ROOT, "docs"))
+const pagesIn = (folder) =>
+  readdirSync(join(ROOT, folder))
     .filter((name) => name.endsWith(".md"))
-    .map((name) => `docs/${name}`),
-];
+    .map((name) => `${folder}/${name}`);
+
+export const FIRST_MANUAL = "tests/first-release/manual";
+const PAGES = ["README.md", "pkg/README.md", ...pagesIn("docs"), ...pagesIn(FIRST_MANUAL)];
 
 function kindOf(language, code) {
   if (/^(podman |docker |kind: Pod$)/m.test(code)) return "container";
@@ -18,7 +18,7 @@ function kindOf(language, code) {
   return language || "sh";
 }
 
-/** Every fenced block of the manual. */
+/** Every fenced block of the manual, and of the first release's. */
 export const EXAMPLES = PAGES.flatMap((page) => {
   const text = readFileSync(join(ROOT, page), "utf8");
   return [...text.matchAll(/^```(\w*)\n(.*?)^```/gms)].map(({ 1: language, 2: code, index }) => ({
