@@ -87,6 +87,25 @@ impl Disk {
         Ok(Some(node))
     }
 
+    /// As [`Self::node`] for each path, with `None` for an error. Neighbours share one lookup of their folder.
+    pub(crate) fn nodes<'p>(
+        &self,
+        paths: impl Iterator<Item = &'p Path>,
+    ) -> impl Iterator<Item = (&'p Path, Option<Node>)> {
+        let mut last: Option<(&OsStr, Result<OwnedFd>)> = None;
+        paths.map(move |path| {
+            let mut find = || {
+                let (parent, name) = (path.parent()?, path.file_name()?);
+                last.take_if(|(known, _)| *known != parent.as_os_str());
+                let (_, folder) =
+                    last.get_or_insert_with(|| (parent.as_os_str(), self.folder(parent)));
+                let node = Node::at(folder.as_ref().ok()?, name).ok()??;
+                Some(Node { staged: self.staged(path), ..node })
+            };
+            (path, find())
+        })
+    }
+
     /// If `path` is git's index, a digest of what is staged.
     pub(crate) fn staged(&self, path: &Path) -> Option<u64> {
         let file = git_index::is_index(path).then(|| self.read(path).ok())??;

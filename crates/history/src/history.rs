@@ -131,9 +131,14 @@ impl History {
         index::read(&self.store)
     }
 
-    /// Drops what is past the limits of size and age, if that may be anything.
+    /// Whether anything may be past the limits of size and age. It never waits.
+    pub fn needs_pruning(&self) -> bool {
+        prune::is_due(&self.store)
+    }
+
+    /// Drops what is past those limits.
     pub fn prune(&self) -> io::Result<()> {
-        prune::if_due(&self.store)
+        prune::run(&self.store)
     }
 
     /// What a checkpoint changed; by default, the latest. No secret's content is shown.

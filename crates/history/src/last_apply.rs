@@ -21,7 +21,7 @@ use crate::log::{Content, Header, Log, Origin, Step, Writer};
 use crate::net::Net;
 use crate::node::{Node, Time};
 use crate::seal;
-use crate::store::{KEPT, Store};
+use crate::store::Store;
 
 /// Each folder, and the name of the log that it becomes.
 const RECORDS: [(&str, &str); 2] = [("last", "00000001"), ("pending", "00000002")];
@@ -82,7 +82,6 @@ struct Migration<'a> {
 impl Migration<'_> {
     fn run(&self, planned: &[PlannedStep]) -> io::Result<()> {
         let Self { store, log: name, is_pending, .. } = *self;
-        store.disk.private_folder(&store.path(KEPT).join(name))?;
         let (mut removals, mut creations) = (Vec::new(), Vec::new());
         for (index, step) in planned.iter().enumerate() {
             let path = Path::new(&store.settings.workspace).join(&step.path);
@@ -147,6 +146,7 @@ impl Migration<'_> {
         }
         let number = index as u32;
         if before.as_ref().is_some_and(Node::is_file) {
+            self.store.disk.private_folder(&self.store.kept_folder(self.log, number))?;
             fs::hard_link(&old, self.store.kept_file(self.log, number))?;
         }
         let content =

@@ -50,14 +50,19 @@ pub fn hold_off(store: &Store) -> io::Result<File> {
     lock.lock().map(|()| lock)
 }
 
-pub fn if_due(store: &Store) -> io::Result<()> {
-    let (limit, growth) =
-        (u64::from(store.settings.config.max_mb.get()) << 20, index::growth(store));
-    let last = store.disk.node(&store.path(LOCK))?.map(|lock| lock.modified.0);
+pub fn is_due(store: &Store) -> bool {
+    let growth = index::growth(store);
+    let last = store.disk.node(&store.path(LOCK)).ok().flatten().map(|lock| lock.modified.0);
     let is_late = last.map_or(growth > 0, |last| last + INTERVAL_SECONDS < Time::now().0);
-    if !is_late && growth < limit / 32 {
-        return Ok(());
-    }
+    is_late || growth >= limit(store) / 32
+}
+
+fn limit(store: &Store) -> u64 {
+    u64::from(store.settings.config.max_mb.get()) << 20
+}
+
+pub fn run(store: &Store) -> io::Result<()> {
+    let limit = limit(store);
     let lock = store.create(LOCK, OFlags::WRONLY)?;
     if lock.try_lock().is_err() {
         return Ok(());

@@ -8,7 +8,7 @@ use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::Path;
 
-use rustix::fs::{Access, AtFlags, OFlags, accessat, linkat, renameat, unlinkat};
+use rustix::fs::{Access, AtFlags, OFlags, accessat, linkat, renameat};
 use rustix::io::Errno;
 use shellvet_host::files::random_name;
 
@@ -16,7 +16,7 @@ use crate::disk::{Disk, Name};
 use crate::keeping::{self, LongCopy};
 use crate::log::{Content, Header, Origin, Step, Writer};
 use crate::node::{FileId, Node, Time};
-use crate::store::{KEPT, OPEN, Store};
+use crate::store::{KEPT_PER_FOLDER, OPEN, Store};
 
 /// A larger file is not copied while the caller holds its locks.
 const QUICK_COPY_BYTES: u64 = 1 << 20;
@@ -50,6 +50,7 @@ pub struct Recorder {
     header: Header,
     /// Most calls change nothing, so this is made at the first step.
     pub(crate) log: Option<Writer>,
+    /// The folder of the last file that was kept.
     kept: Option<Disk>,
     next_number: u32,
     /// Made under this log, so taking it back needs nothing of them.
@@ -345,22 +346,23 @@ impl Recorder {
         Ok(Content::Copied(number))
     }
 
-    /// The folder of kept files, and a number that is free in it.
+    /// A number for a file to keep, and the folder for that.
     pub(crate) fn next_kept(&mut self) -> io::Result<(Disk, u32)> {
-        let kept = match self.kept.clone() {
+        let number = self.next_number + 1;
+        let kept = match self.kept.take().filter(|_| !number.is_multiple_of(KEPT_PER_FOLDER)) {
             Some(kept) => kept,
             None => {
-                let path = self.store.path(KEPT).join(&self.writer()?.name);
-                self.kept.insert(self.store.disk.private_folder(&path)?.into()).clone()
+                let log = self.writer()?.name.clone();
+                self.store.disk.private_folder(&self.store.kept_folder(&log, number))?.into()
             }
         };
-        self.next_number += 1;
-        Ok((kept, self.next_number))
+        self.next_number = number;
+        Ok((self.kept.insert(kept).clone(), number))
     }
 
     fn drop_kept(&self, number: u32) {
-        if let Some(kept) = &self.kept {
-            let _ = unlinkat(kept, number.to_string(), AtFlags::empty());
+        if let Some(log) = &self.log {
+            self.store.delete(&self.store.kept_file(&log.name, number), AtFlags::empty());
             self.store.note_touched();
         }
     }

@@ -1,6 +1,7 @@
 //! Ends a log: notes how it left each path, and lists it as a checkpoint.
 
 use std::collections::HashMap;
+use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -61,8 +62,8 @@ pub fn finish(store: &Store, mut writer: Writer, died: Option<Time>) -> io::Resu
     let mut log = Log::read(store, &writer.name)?;
     let fold = |log: &Log| Net::of(log.records.iter().map(|record| (0, record)));
     let mut net = fold(&log);
-    let mut left: HashMap<PathBuf, _> =
-        net.present().map(|path| (path.to_owned(), store.disk.node(path).ok().flatten())).collect();
+    let found = store.disk.nodes(net.present());
+    let mut left: HashMap<OsString, _> = found.map(|(path, node)| (path.into(), node)).collect();
     let unwritten = unwritten(store, &log, &left);
     let mut unneeded = Vec::new();
     for &index in &unwritten {
@@ -74,7 +75,7 @@ pub fn finish(store: &Store, mut writer: Writer, died: Option<Time>) -> io::Resu
     }
     let mut steps: Vec<_> = unwritten.iter().map(|&it| (PathBuf::new(), Step::Void(it))).collect();
     for path in net.present().map(Path::to_owned).collect::<Vec<_>>() {
-        let mut node = left.remove(&path).flatten();
+        let mut node = left.remove(path.as_os_str()).flatten();
         if let Some(node) = node.as_mut().filter(|it| died.is_some_and(|died| it.changed > died)) {
             // No file has this time, so an undo will find it changed.
             (node.modified, node.staged) = (Time(0, u32::MAX), None);
@@ -101,12 +102,12 @@ pub fn finish(store: &Store, mut writer: Writer, died: Option<Time>) -> io::Resu
 }
 
 /// The records of files that were opened for writing, and are still as they were.
-fn unwritten(store: &Store, log: &Log, left: &HashMap<PathBuf, Option<Node>>) -> Vec<usize> {
+fn unwritten(store: &Store, log: &Log, left: &HashMap<OsString, Option<Node>>) -> Vec<usize> {
     let is_unwritten = |record: &Record| {
         let (path, Step::Written(before, content)) = (Path::new(&record.path), &record.step) else {
             return false;
         };
-        let Some(Some(now)) = left.get(path) else { return false };
+        let Some(Some(now)) = left.get(&record.path) else { return false };
         let is_same = |number| {
             let kept = store.disk.read(&store.kept_file(&log.name, number))?;
             same_content(kept, store.disk.read(path)?)

@@ -5,7 +5,7 @@
 //! open/NAME     a log that is being written, or whose writer died
 //! logs/NAME     a finished log
 //! touched       its time is that of the last steps that left no log behind
-//! kept/NAME/    the files that a log's steps would have destroyed, by number
+//! kept/NAME/    the files that a log's steps would have destroyed, by number, in groups
 //! ```
 
 use std::fs::File;
@@ -26,8 +26,10 @@ use crate::node::Time;
 
 pub const OPEN: &str = "open";
 pub const LOGS: &str = "logs";
-pub const KEPT: &str = "kept";
+const KEPT: &str = "kept";
 const TOUCHED: &str = "touched";
+/// Moving a file into a folder of thousands takes twice as long as into a small one.
+pub const KEPT_PER_FOLDER: u32 = 64;
 
 /// All that another process needs to record into the same history.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -76,8 +78,16 @@ impl Store {
         Path::new(&self.settings.folder).join(inner)
     }
 
+    /// The folder for a kept file. The first group needs none of its own.
+    pub(crate) fn kept_folder(&self, log: &str, number: u32) -> PathBuf {
+        self.path(match number / KEPT_PER_FOLDER {
+            0 => format!("{KEPT}/{log}"),
+            group => format!("{KEPT}/{log}/group-{group}"),
+        })
+    }
+
     pub(crate) fn kept_file(&self, log: &str, number: u32) -> PathBuf {
-        self.path(format!("{KEPT}/{log}/{number}"))
+        self.kept_folder(log, number).join(number.to_string())
     }
 
     /// Opens a file of the store, and makes it and its folder if they are missing.
@@ -120,17 +130,21 @@ impl Store {
 
     /// Deletes a log and all that it kept.
     pub(crate) fn delete_log(&self, log: &str) {
-        let kept = self.path(KEPT).join(log);
-        if let Ok(folder) = self.disk.folder(&kept) {
-            for name in self.disk.names(&kept).unwrap_or_default() {
-                let _ = unlinkat(folder.as_fd(), name, AtFlags::empty());
-            }
-            self.delete(&kept, AtFlags::REMOVEDIR);
-        }
+        self.delete_folder(&self.kept_folder(log, 0));
         for place in [LOGS, OPEN] {
             self.delete(&self.path(place).join(log), AtFlags::empty());
         }
         self.note_touched();
+    }
+
+    fn delete_folder(&self, path: &Path) {
+        let Ok(folder) = self.disk.folder(path) else { return };
+        for name in self.disk.names(path).unwrap_or_default() {
+            if unlinkat(folder.as_fd(), &name, AtFlags::empty()).is_err() {
+                self.delete_folder(&path.join(name));
+            }
+        }
+        self.delete(path, AtFlags::REMOVEDIR);
     }
 
     pub(crate) fn note_touched(&self) {

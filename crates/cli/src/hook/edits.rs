@@ -62,7 +62,9 @@ pub fn record(setup: &Setup, state: &Path, session: &str, request: &Request) -> 
             Origin { command, session: session.to_owned(), runner: std::process::id() },
             files,
         )?;
-        history.prune()?;
+        if history.needs_pruning() {
+            history.prune()?;
+        }
     }
     Ok(())
 }

@@ -86,6 +86,19 @@ fn thousands_of_changes_are_summarised() {
 }
 
 #[test]
+fn hundreds_of_files_come_back_and_leave_nothing_behind() {
+    let scene = Scene::new(None);
+    let list = "grep -r . . | sort";
+    let before = scene.host(&format!("for n in $(seq 300); do echo $n > $n; done; {list}"));
+    checkpoint(&scene, "rm 1*; for name in *; do echo more >> $name; done");
+    assert_eq!(scene.host(&format!("shellvet undo >/dev/null; {list}")), before);
+    let kept = "find ~/.local/state/shellvet -path '*/kept/*' | sort";
+    let before = scene.host(kept);
+    assert!(scene.run("for name in *; do : >> $name; done").0["checkpoint"].is_null());
+    assert_eq!(scene.host(kept), before);
+}
+
+#[test]
 fn a_persons_later_work_is_never_destroyed() {
     each_user(|scene| {
         scene.host("echo 0 > a");

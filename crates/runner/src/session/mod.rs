@@ -236,6 +236,9 @@ impl Session {
 
     /// Call it after each new checkpoint.
     fn prune_history(&self) {
+        if !self.0.history.needs_pruning() {
+            return;
+        }
         let (history, pruning) = (self.0.history.clone(), &mut self.current().pruning);
         while pruning.try_join_next().is_some() {}
         pruning.spawn_blocking(move || history.prune());
