@@ -18,6 +18,7 @@ mod flow;
 pub mod hosts;
 mod lists;
 mod modes;
+mod only_programs;
 mod own_data;
 pub mod paths;
 mod policy;

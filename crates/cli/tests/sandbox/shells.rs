@@ -61,6 +61,10 @@ const STEPS: &[&str] = &[
     "unset IFS",
     "false",
     "(exit 7)",
+    // These can't change the shell, so its state isn't saved.
+    "echo \"$? $a $n $1\" none*; pwd",
+    "printenv a b LANG | cat; sh -c umask",
+    "bash -c 'f z' 2>/dev/null",
     "shopt -s expand_aliases; alias hi='echo hi%'",
 ];
 const LOOK: &str = r#"echo "$?"; pwd; dirs -l; umask; declare -p a b list map n loud 2>/dev/null | sed 's/=()$//'; printf '<%s>' "$@" none* "${LANG-no}"
@@ -186,7 +190,7 @@ fn a_forged_state_runs_nothing() {
     let forged = r#"printf '%s\0' '' '' RANDOM '' 1 'a[$(touch ran)]' n i 1 'a[$(touch ran)]' l a 1 x '$(touch ran)' \
         'a[$(touch ran)]' '' 1 x ok '' 1 yes '' "$PWD"$'\n' $'022\n' $'declare -f builtin\ndeclare -f f\n' \
         $'builtin () \n{ touch ran; }\nf () \n{ :; }; touch ran\n' >&250; kill -9 $PPID"#;
-    serve.in_shell(&scene.opaque(forged));
+    serve.in_shell(&format!("saved=1; {}", scene.opaque(forged)));
     assert_eq!(serve.in_shell("echo $ok > out").code(), 0);
     assert_eq!((scene.read("out"), scene.has("ran")), ("yes\n".to_owned(), false));
 }

@@ -12,12 +12,13 @@ use super::admission::Admitted;
 use super::credentials::Given;
 use super::paths::{paths_from_home, uses_git_remote};
 use super::running::Running;
+use super::shells::Outset;
 use super::started::Started;
 use super::streams::Streams;
 use super::{Session, sandbox_failure, task};
 use crate::client::Client;
 use crate::decision::named_paths;
-use crate::shell;
+use crate::shell::{self, Shell};
 
 impl Session {
     pub(super) async fn launch(
@@ -31,21 +32,20 @@ impl Session {
         let mut task =
             task::task(params, &site.home, site.config.limits.inline_output.get().into())?;
         let (streams, its_streams) = Streams::open(params, client)?;
-        let shell = admitted
-            .outset
-            .shell
-            .as_ref()
-            .map(|(_, shell)| shell::Start::new(shell.clone(), call.text()));
-        let shell = shell.transpose().map_err(sandbox_failure)?;
-        let side_file =
-            shell.as_ref().map(|it| it.file.try_clone()).transpose().map_err(sandbox_failure)?;
+        let Outset { cwd, shell, .. } = &admitted.outset;
+        let start = |(_, shell): &(_, Shell)| {
+            shell::Start::new(shell.clone(), call.text(), cwd, &site.workspace)
+        };
+        let shell = shell.as_ref().map(start).transpose().map_err(sandbox_failure)?;
+        let side_file = shell.as_ref().and_then(|it| Some(it.file.as_ref()?.try_clone()));
+        let side_file = side_file.transpose().map_err(sandbox_failure)?;
         let Given { names, mut environment, secrets, trusted } = match access {
             Access::Preview => Given::default(),
             _ => self.give(&admitted, params).map_err(sandbox_failure)?,
         };
         environment.append(&mut own_environment(&admitted.decision, access));
         if let Some(shell) = &shell {
-            task = Task::Shell(shell::SCRIPT.to_owned());
+            task = shell.script().map_or(task, Task::Shell);
             environment.append(&mut shell.functions());
         }
         environment.extend(call.tty.then(|| ("TERM".into(), "xterm-256color".into())));

@@ -15,7 +15,7 @@ use std::path::Path;
 use shellvet_host::paths::{is_within, real_path};
 use shellvet_policy::ShellState;
 
-pub use self::restore::{SCRIPT, Start};
+pub use self::restore::Start;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Shell {
@@ -25,6 +25,7 @@ pub struct Shell {
     pub status: u8,
     state: ShellState,
     exported_functions: BTreeSet<String>,
+    /// `None` for the runner's own.
     umask: Option<String>,
     /// The folders of its `PATH` that a new shell lacks.
     added_folders: Vec<String>,

@@ -1,7 +1,8 @@
-//! Reads the state that `carry.bash` has saved. Only what is safe to restore is kept.
+//! Reads the state that `save.bash` has saved. Only what is safe to restore is kept.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
+use std::sync::LazyLock;
 
 use shellvet_policy::{ShellState, ShellVariable};
 use shellvet_sandbox::Environment;
@@ -43,6 +44,12 @@ const PASSING_OPTIONS: &[&str] = &["noexec", "onecmd", "verbose", "extdebug"];
 /// Linux takes no longer variable, and that is how a function is restored.
 const MAX_FUNCTION_BYTES: usize = 120 << 10;
 
+/// What each command inherits.
+static USUAL_UMASK: LazyLock<Option<String>> = LazyLock::new(|| {
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    status.lines().find_map(|line| Some(line.strip_prefix("Umask:")?.trim().to_owned()))
+});
+
 pub fn read(bytes: &[u8], inherited: &Environment) -> Option<Shell> {
     let text = String::from_utf8_lossy(bytes);
     let mut fields = text.split('\0');
@@ -74,6 +81,7 @@ pub fn read(bytes: &[u8], inherited: &Environment) -> Option<Shell> {
         .map(Into::into)
         .collect();
     let umask = u16::from_str_radix(umask, 8).ok().map(|mask| format!("{mask:04o}"));
+    let umask = umask.filter(|mask| Some(mask) != USUAL_UMASK.as_ref());
     let state = ShellState { variables, unset, functions, options, added_programs: None };
     Some(Shell { folder, status: 0, state, exported_functions, umask, added_folders })
 }
@@ -157,7 +165,7 @@ fn functions(
         let text =
             text.strip_suffix(&format!("declare -{flags} {name}\n")).unwrap_or(text).trim_end();
         texts = &texts[..start];
-        // `carry.bash` could no longer trust its own commands under a function called `builtin`.
+        // `save.bash` could no longer trust its own commands under a function called `builtin`.
         let is_plain = name != "builtin"
             && !name.starts_with('-')
             && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-:.+@".contains(c));

@@ -1,29 +1,6 @@
-# Runs before each command of a named shell. It restores the state from the side file, and
-# defines what saves it there again. All of the state is data: none of it is ever evaluated.
+# Restores a shell's state from the side file. All of it is data: none of it is ever evaluated.
 
-__shellvet_usual=$SHELLOPTS:$BASHOPTS
 __shellvet_resume=
-__shellvet_save='{
-  __shellvet_status=${__shellvet_status-$?} __shellvet_out=("$__shellvet_usual" "$SHELLOPTS:$BASHOPTS")
-  builtin set +aeuxv
-  if [[ ! ${__shellvet_saved-} ]]; then
-    __shellvet_saved=1 __shellvet_out+=(@ a "$#" "$@")
-    builtin declare -n __shellvet_it
-    for __shellvet_it in NAMES; do
-      case ${__shellvet_it@a} in
-        *[aA]*) __shellvet_out+=("${!__shellvet_it}" "${__shellvet_it@a}" "${#__shellvet_it[@]}" "${__shellvet_it[@]}" "${!__shellvet_it[@]}") ;;
-        *) __shellvet_out+=("${!__shellvet_it}" "${__shellvet_it@a}" 1 "$__shellvet_it") ;;
-      esac
-    done
-    builtin printf "%s\0" "${__shellvet_out[@]}" ""
-    builtin pwd -P || builtin printf "%s\n" "$PWD"; builtin printf "\0"
-    builtin umask; builtin declare -p; builtin printf "\0"
-    builtin declare -F; builtin printf "\0"
-    builtin declare -f; builtin printf "\0"
-  fi
-} >&250 2>&-'
-builtin trap "$__shellvet_save" EXIT
-
 while IFS= builtin read -rd '' -u 250 __shellvet_step &&
   IFS= builtin read -rd '' -u 250 __shellvet_name &&
   IFS= builtin read -rd '' -u 250 __shellvet_value; do
