@@ -1,5 +1,6 @@
 // Throughput, the file tools, and the memory of a session.
 
+import { spawn } from "node:child_process";
 import { readFileSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 
@@ -45,7 +46,13 @@ export default async function serve({ quick }) {
       for await (const event of box.stream({ command: GIGABYTE })) length += event.type === "stdout" ? event.data.length : 0;
       if (length !== 1e9) throw new Error(`streamed ${length} bytes`);
     };
-    timeTable("1 GB through standard output", { ...throughput, ...(await timeCalls({ "`box.stream`": stream }, { rounds: 3, warmup: 0 })) });
+    const readPipe = async () => {
+      let length = 0;
+      for await (const text of spawn("bash", ["-c", GIGABYTE]).stdout.setEncoding("utf8")) length += text.length;
+      if (length !== 1e9) throw new Error(`read ${length} bytes`);
+    };
+    const inNode = { "a plain pipe that Node reads as text": readPipe, "`box.stream`": stream };
+    timeTable("1 GB through standard output", { ...throughput, ...(await timeCalls(inNode, { rounds: 3, warmup: 0 })) });
     memory.push(["peak, after streaming 1 GB", megabytes(field(runner, "status", "VmHWM"))]);
     const start = performance.now();
     await Promise.all(Array.from({ length: 200 }, () => succeed(box.run({ command: "sleep 2" }))));

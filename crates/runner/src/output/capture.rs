@@ -15,15 +15,16 @@ pub struct Characters(Vec<u8>);
 
 impl Characters {
     /// An empty `chunk` is the end of the stream.
-    pub fn complete(&mut self, chunk: &[u8]) -> Vec<u8> {
-        let mut bytes = std::mem::take(&mut self.0);
-        bytes.extend_from_slice(chunk);
+    pub fn complete(&mut self, chunk: Vec<u8>) -> Vec<u8> {
+        let is_end = chunk.is_empty();
+        let mut bytes =
+            if self.0.is_empty() { chunk } else { [std::mem::take(&mut self.0), chunk].concat() };
         let is_unfinished = |&start: &usize| {
             str::from_utf8(&bytes[start..])
                 .is_err_and(|error| error.valid_up_to() == 0 && error.error_len().is_none())
         };
         if let Some(start) = (bytes.len().saturating_sub(3)..bytes.len()).find(is_unfinished)
-            && !chunk.is_empty()
+            && !is_end
         {
             self.0 = bytes.split_off(start);
         }
@@ -135,7 +136,8 @@ mod tests {
         for size in 1..whole.len() {
             let mut characters = Characters::default();
             let chunks = whole.chunks(size).chain([&[][..]]);
-            let joined: String = chunks.map(|chunk| text(characters.complete(chunk))).collect();
+            let joined: String =
+                chunks.map(|chunk| text(characters.complete(chunk.to_vec()))).collect();
             assert_eq!(joined, String::from_utf8_lossy(&whole));
         }
     }

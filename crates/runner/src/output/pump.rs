@@ -15,7 +15,7 @@ use super::passing::{self, PIPE_BYTES};
 use super::produced::Produced;
 use crate::client::{Cancel, Client};
 
-const CHUNK_BYTES: usize = 64 << 10;
+const CHUNK_BYTES: usize = 120 << 10;
 /// How long the output of a command that was stopped waits for its reader.
 const READER_PATIENCE: Duration = Duration::from_secs(2);
 
@@ -43,7 +43,7 @@ impl Pump<'_> {
     }
 
     async fn capture(&self, stream: usize, pipe: pipe::Receiver) -> io::Result<()> {
-        let (mut chunk, mut characters) = (Vec::new(), Characters::default());
+        let mut characters = Characters::default();
         let (mut total, mut since_end) = (0, 0);
         loop {
             tokio::select! {
@@ -51,8 +51,7 @@ impl Pump<'_> {
                 () = self.ended.cancelled() => {}
                 ready = pipe.readable() => ready?,
             }
-            chunk.clear();
-            chunk.reserve(CHUNK_BYTES);
+            let mut chunk = Vec::with_capacity(CHUNK_BYTES);
             // A background job may have been handed the pipe, so its end isn't waited for.
             if self.ended.is_cancelled() {
                 if since_end <= PIPE_BYTES {
@@ -72,7 +71,10 @@ impl Pump<'_> {
             if total > self.limit {
                 self.overflow.cancel();
             }
-            let whole_characters = characters.complete(&chunk);
+            let is_end = chunk.is_empty();
+            let encoded =
+                (self.streamed == Some(Encoding::Base64)).then(|| BASE64_STANDARD.encode(&chunk));
+            let whole_characters = characters.complete(chunk);
             if !whole_characters.is_empty() {
                 let answer = self.produced.push(stream, &whole_characters);
                 // A client that hears the raw output may have a terminal of its own, which answers.
@@ -80,20 +82,18 @@ impl Pump<'_> {
                     let _ = rustix::io::write(&pipe, answer.as_bytes());
                 }
             }
-            self.deliver(stream, &chunk, whole_characters).await;
-            if chunk.is_empty() {
+            if self.streamed.is_some() {
+                self.deliver(stream, encoded.unwrap_or_else(|| capture::text(whole_characters)))
+                    .await;
+            }
+            if is_end {
                 return Ok(());
             }
             tokio::task::consume_budget().await;
         }
     }
 
-    async fn deliver(&self, stream: usize, chunk: &[u8], whole_characters: Vec<u8>) {
-        let data = match self.streamed {
-            Some(Encoding::Utf8) => capture::text(whole_characters),
-            Some(Encoding::Base64) => BASE64_STANDARD.encode(chunk),
-            None => return,
-        };
+    async fn deliver(&self, stream: usize, data: String) {
         if !data.is_empty() {
             self.client
                 .send(if stream == 0 { Event::Stdout { data } } else { Event::Stderr { data } })
