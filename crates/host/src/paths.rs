@@ -1,5 +1,6 @@
 //! Where a path leads on this machine.
 
+use std::collections::HashMap;
 use std::ffi::OsString;
 use std::fs;
 use std::io::ErrorKind;
@@ -28,30 +29,44 @@ pub struct Trace {
 
 /// Follows the symlinks of the absolute `path`, dangling ones too.
 pub fn trace(path: &Path) -> Trace {
-    let parts = |path: &Path| path.iter().rev().map(OsString::from).collect::<Vec<_>>();
-    let (mut end, mut links, mut rest) = (PathBuf::new(), Vec::new(), parts(path));
-    // Nothing below a missing folder can be a link.
-    let mut missing: Option<PathBuf> = None;
-    while let Some(part) = rest.pop() {
-        if part == ".." {
-            end.pop();
-        } else if part != "." {
-            end.push(part);
-            if links.len() == MAX_LINKS || missing.as_ref().is_some_and(|it| end.starts_with(it)) {
-                continue;
-            }
-            match fs::read_link(&end) {
-                Ok(target) => {
-                    rest.extend(parts(&target));
-                    links.push((end.clone(), target));
-                    end.pop();
+    Tracer::default().trace(path)
+}
+
+/// Traces many paths at one moment, and looks only once at each name on their ways.
+#[derive(Default)]
+pub struct Tracer(HashMap<OsString, Result<PathBuf, ErrorKind>>);
+
+impl Tracer {
+    /// As [`trace`].
+    pub fn trace(&mut self, path: &Path) -> Trace {
+        let parts = |path: &Path| path.iter().rev().map(OsString::from).collect::<Vec<_>>();
+        let (mut end, mut links, mut rest) = (PathBuf::new(), Vec::new(), parts(path));
+        // Nothing below a missing folder can be a link.
+        let mut missing: Option<PathBuf> = None;
+        while let Some(part) = rest.pop() {
+            if part == ".." {
+                end.pop();
+            } else if part != "." {
+                end.push(part);
+                if links.len() == MAX_LINKS
+                    || missing.as_ref().is_some_and(|it| end.starts_with(it))
+                {
+                    continue;
                 }
-                Err(error) if error.kind() == ErrorKind::NotFound => missing = Some(end.clone()),
-                Err(_) => {}
+                let read = || fs::read_link(&end).map_err(|error| error.kind());
+                match self.0.entry(end.clone().into()).or_insert_with(read) {
+                    Ok(target) => {
+                        rest.extend(parts(target));
+                        links.push((end.clone(), target.clone()));
+                        end.pop();
+                    }
+                    Err(ErrorKind::NotFound) => missing = Some(end.clone()),
+                    Err(_) => {}
+                }
             }
         }
+        Trace { end, links }
     }
-    Trace { end, links }
 }
 
 #[cfg(test)]

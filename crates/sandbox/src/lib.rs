@@ -20,6 +20,7 @@ mod mount_table;
 mod obstacles;
 mod outside;
 mod plan;
+mod roots_files;
 mod scan;
 mod session_folder;
 mod site;

@@ -4,15 +4,14 @@ use std::collections::BTreeMap;
 use std::io;
 use std::path::PathBuf;
 
-use shellvet_host::paths::is_within;
 use shellvet_host::protocol::BackendName;
 use shellvet_host::setup::Setup;
 use shellvet_host::state::State;
 use shellvet_host::tools::{Machine, ToolSettings};
 use shellvet_policy::config::SandboxConfig;
 use shellvet_policy::credentials::Credential;
-use shellvet_policy::paths::PathRules;
 
+use crate::roots_files::RootsFiles;
 use crate::session_folder::OwnFolders;
 
 /// Each names trusted certificates, which are mounted too.
@@ -41,23 +40,13 @@ pub struct Site {
     pub state: State,
     pub backend: BackendName,
     pub(crate) folders: OwnFolders,
+    pub(crate) roots_files: RootsFiles,
 }
 
 impl Site {
     /// For work that runs no command, and so needn't find out which back end works.
     pub fn for_deciding(setup: &Setup) -> io::Result<Self> {
         Self::with(setup, BackendName::Bubblewrap, OwnFolders::mounted())
-    }
-
-    /// The caches, unless they lie among the files whose changes are guarded and recorded.
-    pub(crate) fn cache_apart(&self) -> Option<PathBuf> {
-        let (cache, rules) = (
-            self.state.cache(),
-            PathRules::new(&self.config.filesystem, &self.workspace, &self.home),
-        );
-        let mut writable = rules.allow_write.iter().chain(&rules.ask_write);
-        let path = cache.to_str()?;
-        (!is_within(&self.workspace, path) && !writable.any(|it| it.covers(path))).then_some(cache)
     }
 
     pub(crate) fn with(
@@ -84,6 +73,7 @@ impl Site {
             policy_file: setup.file.clone(),
             backend,
             folders,
+            roots_files: RootsFiles::default(),
         })
     }
 

@@ -169,8 +169,10 @@ fn split_first(path: &str) -> (&str, &str) {
 }
 
 fn by_wildcard(name: &str) -> Option<Match> {
-    let fits =
-        |(_, start, end, _): &&(_, &str, &str, _)| name.starts_with(start) && name.ends_with(end);
+    // An empty text points at no memory, and glibc's `memcmp` is very slow with such a pointer.
+    let fits = |(_, start, end, _): &&(_, &str, &str, _)| {
+        (start.is_empty() || name.starts_with(start)) && (end.is_empty() || name.ends_with(end))
+    };
     let &(.., guarded) = WILDCARDS.iter().find(fits)?;
     let is_template = TEMPLATE_ENDINGS.iter().any(|end| name.ends_with(end));
     (!is_template).then_some(Match { guarded, is_folder: false, bytes_after: 0 })

@@ -5,7 +5,7 @@
 
 use std::collections::VecDeque;
 use std::os::fd::AsFd;
-use std::sync::{Arc, Mutex, TryLockError};
+use std::sync::{Arc, Mutex, TryLockError, mpsc};
 use std::time::Duration;
 use std::{io, thread};
 
@@ -46,8 +46,23 @@ pub struct Answerer {
     files: Mutex<Option<Files>>,
 }
 
+/// The first thread, made before the call is known, since making one is slow.
+pub struct FirstThread(mpsc::SyncSender<Arc<Answerer>>);
+
+impl FirstThread {
+    pub fn start() -> io::Result<Self> {
+        let (sender, answerer) = mpsc::sync_channel::<Arc<Answerer>>(1);
+        thread::Builder::new().spawn(move || answerer.recv().map(Answerer::receive))?;
+        Ok(Self(sender))
+    }
+
+    pub fn receive_for(self, answerer: &Arc<Answerer>) {
+        let _ = self.0.send(answerer.clone());
+    }
+}
+
 impl Answerer {
-    pub fn start(
+    pub fn new(
         listener: Arc<Listener>,
         link: Link,
         files: Files,
@@ -55,11 +70,11 @@ impl Answerer {
         sockets: Sockets,
         processes: Processes,
         host_calls: Option<Arc<Calls>>,
-    ) -> io::Result<Arc<Self>> {
+    ) -> Arc<Self> {
         listener.prefer_one_cpu();
         let (received, pipes, turn, files) =
             (Mutex::default(), Pipes::default(), Mutex::default(), Mutex::new(Some(files)));
-        let answerer = Arc::new(Self {
+        Arc::new(Self {
             link,
             listener,
             received,
@@ -70,8 +85,7 @@ impl Answerer {
             turn,
             locks,
             files,
-        });
-        answerer.start_thread().map(|()| answerer)
+        })
     }
 
     /// Takes note of `view`, and runs `cover` while no call is being performed. That gets the

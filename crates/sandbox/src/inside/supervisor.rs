@@ -11,7 +11,7 @@ use rustix::process::{
 use shellvet_history::{Disk, Locks, Recorder, Settings, Store};
 use shellvet_host::files::During;
 
-use super::answering::Answerer;
+use super::answering::{Answerer, FirstThread};
 use super::files::{Covering, Files, Gate};
 use super::lifetime::{Lifetime, catch_signals};
 use super::link::Link;
@@ -21,7 +21,7 @@ use super::terminal::Terminal;
 use super::walls::{Confinement, Hiding, Walls};
 use super::{capabilities, command, limits, mounts};
 use crate::channel::Channel;
-use crate::guard::wording;
+use crate::guard::{Guard, wording};
 use crate::memory::in_memory;
 use crate::sys::{self, Listener};
 use crate::wire::{Cause, Cover, Mask, Report, Sharing, Start, Terms, ToSupervisor, View};
@@ -127,6 +127,12 @@ fn prepare(
     let (prepared, agent) = confinement.prepare(terms, &view)?;
     let mut sockets = Sockets::new(terms, sockets, names, view.ssh_agent.as_deref())?;
     let filter = Arc::new(command.filter()?);
+    let (processes, mount_table) = confinement.watch(&filter)?;
+    // A thread inherits the signal mask and the capabilities.
+    let signals = catch_signals()?;
+    capabilities::supervise()?;
+    let (first_thread, link) = (FirstThread::start()?, Link::to(runner)?);
+    let guard = Guard::new(&terms.bounds, view.pins.clone());
     let fds: Vec<_> =
         [scratchpad.as_fd()].into_iter().chain(agent.as_ref().map(AsFd::as_fd)).collect();
     runner.send(&Report::Ready, &fds)?;
@@ -140,40 +146,32 @@ fn prepare(
     if let Some((terminal, wanted)) = terminal.as_mut().zip(start.terminal) {
         terminal.hand_over(child, wanted, &mut streams, runner)?;
     }
-    let Walls { hiding, processes, new_folders, mount_table } =
-        prepared.close((terms, &view, &start), &filter)?;
+    let Walls { hiding, new_folders } =
+        capabilities::mounting(|| prepared.close((terms, &view, &start)))?;
     if let (Hiding::Landlock(sight, _), Some(terminal)) = (&hiding, &terminal) {
         sight.add_terminal(terminal.slave.try_clone()?);
     }
     if start.host_sockets {
         sockets.allow(&terms.host_sockets);
     }
-    let signals = catch_signals()?;
     let (covering, host_calls) = match &hiding {
         Hiding::Mounts(covers) => (Covering::Mounts(covers.device), None),
         Hiding::Landlock(sight, calls) => (Covering::Sight(sight.clone()), Some(calls.clone())),
     };
-    capabilities::supervise()?;
     let (locks, recorder) = open_history(terms, &start, host)?;
     let files = Files::new(
-        Gate::new(terms, view.clone(), &start, covering),
+        Gate::new(terms, &view, guard, &start, covering),
         recorder,
         new_folders,
         view.layer.is_some(),
     );
-    let answerer = Answerer::start(
-        filter,
-        Link::to(runner)?,
-        files,
-        locks,
-        sockets,
-        processes.clone(),
-        host_calls,
-    )?;
+    let answerer =
+        Answerer::new(filter, link, files, locks, sockets, processes.clone(), host_calls);
 
     // Nothing can fail from here on without ending the command first.
     let _ = kill_process(child, Signal::CONT);
     let _ = channel.send(&start.program, &streams.iter().map(AsFd::as_fd).collect::<Vec<_>>());
+    first_thread.receive_for(&answerer);
     drop((streams, channel));
     let (timeout, limits, mount_table) =
         (start.timeout, Some(&terms.limits), mount_table.as_ref().map(AsFd::as_fd));

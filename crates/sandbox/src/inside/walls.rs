@@ -30,16 +30,13 @@ pub enum Confinement {
 /// A view that has been built, and waits for its grant.
 pub enum Prepared {
     Mounts { covers: Covers, caches: OwnedFd },
-    Landlock { hidden: Hidden, signals: SignalSender, scope: SignalScope },
+    Landlock { hidden: Hidden, signals: SignalSender },
 }
 
 /// All that holds a command that is about to run.
 pub struct Walls {
     pub hiding: Hiding,
-    pub processes: Processes,
     pub new_folders: NewFolders,
-    /// Tells of a cover that has gone.
-    pub mount_table: Option<OwnedFd>,
 }
 
 pub enum Hiding {
@@ -93,7 +90,7 @@ impl Confinement {
         terms: &Terms,
         view: &View,
     ) -> io::Result<(Prepared, Option<UnixListener>)> {
-        let Self::Landlock { signals, scope, .. } = self else {
+        let Self::Landlock { signals, .. } = self else {
             let caches = mounts::passing_caches(terms).during("prepare the caches")?;
             let (covers, agent) = Covers::mount(view)?;
             return Ok((Prepared::Mounts { covers, caches }, agent));
@@ -101,7 +98,18 @@ impl Confinement {
         landlock::provide_files(terms, view).during("write the command's settings")?;
         let agent = view.ssh_agent.as_ref().map(UnixListener::bind).transpose()?;
         let (hidden, signals) = (Hidden::new(terms, &view.masks), signals.clone());
-        Ok((Prepared::Landlock { hidden, signals, scope: *scope }, agent))
+        Ok((Prepared::Landlock { hidden, signals }, agent))
+    }
+
+    /// The processes under `filter`, and a file that tells of a cover that has gone.
+    pub fn watch(&self, filter: &Arc<Listener>) -> io::Result<(Processes, Option<OwnedFd>)> {
+        Ok(match self {
+            Self::Namespaces { .. } => (
+                Processes::in_own_namespace(filter.clone())?,
+                Some(own_proc::open("self/mountinfo", OFlags::RDONLY)?),
+            ),
+            Self::Landlock { scope, .. } => (Processes::Descendants(Some(*scope)), None),
+        })
     }
 
     /// Ends whatever is left that is this command's alone.
@@ -116,32 +124,18 @@ impl Confinement {
 
 impl Prepared {
     /// Applies the grant.
-    pub fn close(
-        self,
-        (terms, view, start): (&Terms, &View, &Start),
-        filter: &Arc<Listener>,
-    ) -> io::Result<Walls> {
+    pub fn close(self, (terms, view, start): (&Terms, &View, &Start)) -> io::Result<Walls> {
         let new_folders =
             || NewFolders::withhold(terms, &start.approved_paths).during("prepare the new folder");
         Ok(match self {
             Self::Mounts { covers, caches } => {
                 mounts::apply_grant(terms, start, view.layer.is_some(), caches)?;
-                Walls {
-                    hiding: Hiding::Mounts(covers),
-                    new_folders: new_folders()?,
-                    mount_table: Some(own_proc::open("self/mountinfo", OFlags::RDONLY)?),
-                    processes: Processes::in_own_namespace(filter.clone())?,
-                }
+                Walls { hiding: Hiding::Mounts(covers), new_folders: new_folders()? }
             }
-            Self::Landlock { hidden, signals, scope } => {
+            Self::Landlock { hidden, signals } => {
                 let sight = Arc::new(Sight::new(terms, view, start, hidden));
                 let calls = Arc::new(Calls::new(terms, sight.clone(), signals));
-                Walls {
-                    hiding: Hiding::Landlock(sight, calls),
-                    new_folders: new_folders()?,
-                    mount_table: None,
-                    processes: Processes::Descendants(Some(scope)),
-                }
+                Walls { hiding: Hiding::Landlock(sight, calls), new_folders: new_folders()? }
             }
         })
     }

@@ -79,8 +79,8 @@ impl Backend for Sandbox {
             // The first scan counts the folders, and the second starts watching them.
             built.workspace.view().await?;
             let view = built.workspace.view().await?;
-            await_ready(&mut supervisor(&keeper, USUAL, &view).await?, &keeper).await?;
-            built.spare = Some((supervisor(&keeper, USUAL, &view).await?, view));
+            await_ready(&mut supervisor(&keeper, &view).await?, &keeper).await?;
+            built.spare = Some((supervisor(&keeper, &view).await?, view));
             Ok(())
         })
     }
@@ -154,6 +154,8 @@ impl Sandbox {
         let spare = built.spare.take_if(|_| wanted == USUAL && launch.trusted.is_none());
         drop(slot);
 
+        // A new supervisor gets going during the scan.
+        let new = if spare.is_none() { Some(keeper.request(wanted).await?) } else { None };
         let (turn, mut views) = (workspace.take_turn(), workspace.views.subscribe());
         workspace.view().await?;
         let view = views.borrow_and_update().clone();
@@ -183,7 +185,10 @@ impl Sandbox {
                 if let Some(certificates) = &launch.trusted {
                     trust::provide(certificates, &self.site, &mut own, &mut environment);
                 }
-                supervisor(&keeper, wanted, &own).await?
+                match new {
+                    Some(new) => with_view(new, &own).await,
+                    None => supervisor(&keeper, &own).await?,
+                }
             }
         };
         let mut fds = await_ready(&mut channel, &keeper).await?.into_iter();
@@ -273,15 +278,19 @@ async fn prepare_ahead(built: Arc<Mutex<Option<Built>>>) {
         &mut *built.lock().await
     {
         let view = workspace.views.borrow().clone();
-        *spare = supervisor(keeper, USUAL, &view).await.ok().map(|channel| (channel, view));
+        *spare = supervisor(keeper, &view).await.ok().map(|channel| (channel, view));
     }
 }
 
-async fn supervisor(keeper: &Keeper, kind: ToKeeper, view: &View) -> io::Result<AsyncChannel> {
-    let channel = keeper.request(kind).await?;
+/// One of the usual kind.
+async fn supervisor(keeper: &Keeper, view: &View) -> io::Result<AsyncChannel> {
+    Ok(with_view(keeper.request(USUAL).await?, view).await)
+}
+
+async fn with_view(supervisor: AsyncChannel, view: &View) -> AsyncChannel {
     // If it has gone, waiting for it says why.
-    let _ = channel.send(&ToSupervisor::View(view.clone()), &[]).await;
-    Ok(channel)
+    let _ = supervisor.send(&ToSupervisor::View(view.clone()), &[]).await;
+    supervisor
 }
 
 async fn await_ready(channel: &mut AsyncChannel, keeper: &Keeper) -> Result<Vec<OwnedFd>, Error> {

@@ -1,10 +1,9 @@
 //! What is hidden or protected because of where it is, rather than what it is called.
 
-use std::os::unix::fs::MetadataExt;
+use std::env;
 use std::path::{Path, PathBuf};
-use std::{env, fs};
 
-use shellvet_host::paths::trace;
+use shellvet_host::paths::Tracer;
 use shellvet_host::setup::config_folder;
 use shellvet_policy::paths::names::{HOME_CREDENTIALS, HOME_LAUNCHERS, SYSTEM_CREDENTIALS};
 use shellvet_policy::paths::{PathPattern, PathRules, expand_home};
@@ -23,6 +22,7 @@ impl Places {
     pub fn find(site: &Site, layout: &Layout, allow_read: &[PathPattern]) -> Self {
         let home = Path::new(&site.home);
         let mut secret = credentials(home);
+        secret.extend_from_slice(site.roots_files.get());
         secret.retain(|path| {
             path.to_str().is_some_and(|path| !PathRules::reopens(allow_read, path, path))
         });
@@ -49,28 +49,13 @@ fn credentials(home: &Path) -> Vec<PathBuf> {
     if let Some(cargo) = env::var_os("CARGO_HOME").map(PathBuf::from) {
         paths.extend(["credentials", "credentials.toml"].map(|name| cargo.join(name)));
     }
-    // Root owns these, so it needs no capability to read them.
-    if rustix::process::geteuid().is_root() {
-        find_private(Path::new("/etc"), 2, &mut paths);
-    }
     paths
-}
-
-/// The entries that other users can't read, down to `depth` levels.
-fn find_private(folder: &Path, depth: u32, found: &mut Vec<PathBuf>) {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    for entry in entries.filter(|entry| entry.file_type().is_ok_and(|kind| !kind.is_symlink())) {
-        match entry.metadata() {
-            Ok(it) if it.mode() & 0o004 == 0 => found.push(entry.path()),
-            Ok(it) if it.is_dir() && depth > 1 => find_private(&entry.path(), depth - 1, found),
-            _ => {}
-        }
-    }
 }
 
 /// Each path as written and where it leads, as far as either `matters`.
 fn spellings(paths: Vec<PathBuf>, matters: impl Fn(&str) -> bool) -> Vec<String> {
-    let both = paths.into_iter().flat_map(|path| [trace(&path).end, path]);
+    let mut tracer = Tracer::default();
+    let both = paths.into_iter().flat_map(|path| [tracer.trace(&path).end, path]);
     let texts = both.filter_map(|path| path.into_os_string().into_string().ok());
     let mut kept: Vec<_> = texts.filter(|path| matters(path)).collect();
     kept.sort();

@@ -11,7 +11,7 @@ use std::{fs, io};
 use serde::{Deserialize, Serialize};
 use shellvet_history::FileId;
 use shellvet_host::files::{Stamp, replace};
-use shellvet_host::paths::{is_within, trace};
+use shellvet_host::paths::{Tracer, is_within};
 use shellvet_policy::paths::names::{self, Hide, Kind};
 
 use super::findings::{Candidate, Findings, Pin, Reason};
@@ -178,8 +178,9 @@ impl Scanner {
         }
         let patterns = &self.guard.patterns;
         let denied = patterns.deny_read.iter().filter(|it| it.is_plain()).map(|it| it.base());
+        let mut tracer = Tracer::default();
         for path in self.places.hidden.iter().map(String::as_str).chain(denied) {
-            found.hide(&trace(path.as_ref()).end, Reason::Denied);
+            found.hide(&tracer.trace(path.as_ref()).end, Reason::Denied);
         }
         self.cache.index.unreadable().for_each(|path| found.hide(path, Reason::Unreadable));
         for pattern in

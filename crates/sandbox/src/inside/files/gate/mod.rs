@@ -84,14 +84,20 @@ impl<'a> Target<'a> {
 }
 
 impl Gate {
-    pub fn new(terms: &Terms, view: View, start: &Start, covering: Covering) -> Self {
+    pub fn new(
+        terms: &Terms,
+        view: &View,
+        guard: Guard,
+        start: &Start,
+        covering: Covering,
+    ) -> Self {
         let changes_host = start.write && view.layer.is_none();
         Self {
-            files: GuardedFiles::new(&view),
-            notices: Notices::new(terms, &view, start),
+            files: GuardedFiles::new(view),
+            notices: Notices::new(terms, view, start),
             covering,
             run_folder: terms.folders.run.clone(),
-            guard: Arc::new(Guard::new(&terms.bounds, view.pins)),
+            guard: Arc::new(guard),
             answers: Answers::new(changes_host, changes_host && start.can_ask),
             git: GitTrail::default(),
             reports: Vec::new(),
