@@ -232,3 +232,12 @@ fn at_a_real_terminal_programs_behave_as_they_do_outside() {
         assert_eq!(scene.read("note"), "text\n");
     }
 }
+
+#[test]
+fn what_a_command_prints_as_it_ends_reaches_a_real_terminal() {
+    let scene = Scene::new(None);
+    let tmux = Tmux(&scene);
+    let script = "for _ in $(seq 50); do shellvet run 'printf x'; done; echo ' done'; read";
+    tmux.say(&["new-session", "-d", "bash", "-c", script]);
+    assert_eq!(tmux.on("done", &[]).trim_end(), "x".repeat(50) + " done");
+}

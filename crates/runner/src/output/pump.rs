@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use rustix::buffer::spare_capacity;
+use rustix::termios::isatty;
 use shellvet_host::protocol::{Encoding, Event};
 use tokio::io::Interest;
 use tokio::net::unix::pipe;
@@ -108,7 +109,8 @@ impl Pump<'_> {
             ready = pipe.ready(Interest::READABLE) => ready?.is_read_closed(),
             () = self.ended.cancelled() => true,
         };
-        if is_finished && rustix::io::ioctl_fionread(&pipe)? == 0 {
+        // A terminal doesn't count what is still on its way. Only a read waits for that.
+        if is_finished && rustix::io::ioctl_fionread(&pipe)? == 0 && !isatty(&pipe) {
             return Ok(());
         }
         let (pipe, own, (ended, end)) =
