@@ -70,7 +70,11 @@ impl<'a> Additions<'a> {
             let list = item[key].or_insert(Array::new().into());
             let list = list.as_array_mut().with_context(|| format!("{key} is not a list"))?;
             list.retain(|old| old.as_str() != Some("*") || entries.iter().any(|new| new == "*"));
-            list.extend(entries.iter().skip(list.len()));
+            for entry in entries {
+                if !list.iter().any(|old| old.as_str() == Some(entry)) {
+                    list.push(entry);
+                }
+            }
         }
         for rule in &self.rules {
             let rule = toml_edit::ser::to_document(rule)?.into_table();

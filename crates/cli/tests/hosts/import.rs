@@ -186,6 +186,17 @@ fn srt_settings_become_the_ceiling() {
 }
 
 #[test]
+fn domains_that_are_listed_before_a_star_join_a_policy_that_has_only_the_star() {
+    let scratch = Scratch::new();
+    scratch.write(POLICY, "sandbox.network.allowedDomains = ['*']");
+    let settings = json!({ "network": { "allowedDomains": ["localhost:5432", "*"] } });
+    scratch.write("app/srt.json", settings.to_string());
+    scratch.succeed(&["init", "--from", "srt.json"]);
+    let sandbox = json!(Config::from_toml(&scratch.read(POLICY)).unwrap().sandbox);
+    assert_eq!(sandbox["network"]["allowedDomains"], json!(["*", "localhost:5432"]));
+}
+
+#[test]
 fn plain_rules_join_a_policy_of_any_shape() {
     let rules = json!([
         { "tool": "Bash", "behavior": "deny", "path": null, "content": "terraform\\s+destroy" },
