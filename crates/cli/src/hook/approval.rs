@@ -1,5 +1,6 @@
 //! A person's approval of one call, given ahead of the model's next attempt at it.
 
+use std::path::PathBuf;
 use std::time::Duration;
 use std::{fs, io};
 
@@ -27,6 +28,8 @@ pub struct Question {
     v: u32,
     pub proposal: Proposal,
     pub reason: String,
+    /// The hook's policy file, which says what the log must leave out.
+    pub policy: Option<PathBuf>,
 }
 
 impl Proposal {
@@ -36,13 +39,11 @@ impl Proposal {
     }
 
     /// Leaves the question for `shellvet approve`, and gives its id.
-    pub fn ask(&self, shelf: &Shelf, reason: &str) -> io::Result<String> {
+    pub fn ask(&self, shelf: &Shelf, reason: &str, policy: Option<PathBuf>) -> io::Result<String> {
         let id = self.id()?;
-        shelf.put(
-            &id,
-            "question",
-            &Question { v: FORMAT, proposal: self.clone(), reason: reason.into() },
-        )?;
+        let question =
+            Question { v: FORMAT, proposal: self.clone(), reason: reason.into(), policy };
+        shelf.put(&id, "question", &question)?;
         Ok(id)
     }
 

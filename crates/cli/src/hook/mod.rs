@@ -14,7 +14,7 @@ mod event;
 pub mod host;
 pub mod hosts;
 pub mod installed;
-mod log;
+pub mod log;
 mod own_rules;
 mod patch;
 mod path_facts;

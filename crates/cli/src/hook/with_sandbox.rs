@@ -195,7 +195,7 @@ impl WithSandbox<'_> {
         if proposal.take_approval(&self.shelf(), lifetime)? {
             return Ok(Answer::Allow);
         }
-        let id = proposal.ask(&self.shelf(), &reason)?;
+        let id = proposal.ask(&self.shelf(), &reason, self.setup.file.clone())?;
         Ok(match asking {
             Asking::Impossible => Answer::Deny(format!("{reason}\n{}", how_to_approve(&id))),
             _ => Answer::Ask(format!(

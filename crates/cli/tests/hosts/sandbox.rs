@@ -166,6 +166,17 @@ fn where_nobody_can_be_asked_a_person_approves_one_call_ahead() {
 }
 
 #[test]
+fn an_approval_is_logged_without_the_secrets_that_the_policy_names() {
+    let agent = Agent::new();
+    agent.0.write(POLICY, "[programs.report]\neffect = 'network'\nflags = '-k='\nsecrets = '-k='");
+    let (_, reason) =
+        agent.decide("claude", "report -k plain", json!({ "permission_mode": "dontAsk" }));
+    assert_eq!(agent.shellvet(&["approve", approval_id(&reason), "--yes"]).status, 0);
+    let log = agent.0.read("home/.local/state/shellvet/audit.jsonl");
+    assert!(log.contains("approval") && !log.contains("plain"), "{log}");
+}
+
+#[test]
 fn a_call_whose_prompt_never_came_does_not_run() {
     let agent = Agent::new();
     let (_, text) = agent.decide("codex", "touch asked", json!({}));
