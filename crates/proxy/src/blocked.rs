@@ -23,8 +23,6 @@ pub struct BlockedHost {
     /// The method and path, if it is one request. It holds only visible ASCII and spaces.
     pub request: Option<String>,
     pub reason: BlockReason,
-    /// The key of the policy that would permit it, or `mode`.
-    pub setting: Option<&'static str>,
     /// What was blocked and why.
     pub message: String,
     /// What to do instead, or what would permit it.
@@ -53,37 +51,31 @@ impl BlockedHost {
             format!("Only the user can permit it, by adding \"{entry}\" to {ALLOWED}.")
         };
         let ask = format!("Call again with \"hosts\": [\"{host}\"] to ask for it");
-        let (why, setting, remedy) = match reason {
-            BlockReason::Denied => (
-                "the policy denies it",
-                Some(DENIED),
-                format!("Only the user can take it out of {DENIED}."),
-            ),
-            BlockReason::OutsideCeiling => {
-                ("the policy doesn't allow it", Some(ALLOWED), add(host))
+        let (why, remedy) = match reason {
+            BlockReason::Denied => {
+                ("the policy denies it", format!("Only the user can take it out of {DENIED}."))
             }
+            BlockReason::OutsideCeiling => ("the policy doesn't allow it", add(host)),
             BlockReason::NotPublic { address } => {
                 // A name is enough for a private address, and outlasts it.
                 let address = address.filter(|address| Scope::of(*address) != Scope::Private);
                 let place = address.zip(host.port()).map(|(ip, port)| HostPattern::at(ip, port));
-                ("it is not a public address", Some(ALLOWED), add(place.as_ref().unwrap_or(host)))
+                ("it is not a public address", add(place.as_ref().unwrap_or(host)))
             }
-            BlockReason::OutsideGrant if mode == Mode::Plan => (
-                "plan mode has no network",
-                Some("mode"),
-                "The user can switch to workspace mode.".into(),
-            ),
+            BlockReason::OutsideGrant if mode == Mode::Plan => {
+                ("plan mode has no network", "The user can switch to workspace mode.".into())
+            }
             // Auto mode gives executed code no trusted domains.
-            BlockReason::OutsideGrant if mode == Mode::Auto => (NOT_GRANTED, None, ask + "."),
+            BlockReason::OutsideGrant if mode == Mode::Auto => (NOT_GRANTED, ask + "."),
             BlockReason::OutsideGrant => {
-                (NOT_GRANTED, Some(TRUSTED), format!("{ask}, or the user can add it to {TRUSTED}."))
+                (NOT_GRANTED, format!("{ask}, or the user can add it to {TRUSTED}."))
             }
             BlockReason::Rejected | BlockReason::Request => {
-                ("the user didn't approve it", None, "Do without this host.".into())
+                ("the user didn't approve it", "Do without this host.".into())
             }
         };
         let message = format!("The sandbox blocked {host}: {why}.");
-        Self { host: host.to_string(), request: None, reason, setting, message, remedy }
+        Self { host: host.to_string(), request: None, reason, message, remedy }
     }
 }
 
@@ -113,65 +105,51 @@ impl BlockedHost {
         fault: RequestFault,
     ) -> Self {
         let widen = |setting| format!("Only the user can permit it, in {setting}.");
-        let (why, setting, remedy) = match fault {
+        let (why, remedy) = match fault {
             RequestFault::OutsideRules => {
-                ("no rule for this host lists it".to_owned(), Some(RULES), widen(RULES))
+                ("no rule for this host lists it".to_owned(), widen(RULES))
             }
             RequestFault::Rejected => {
-                ("the user didn't approve it".into(), None, "Do without this request.".into())
+                ("the user didn't approve it".into(), "Do without this request.".into())
             }
             RequestFault::StrayStandIn(Some(name)) => (
                 format!("it carries the stand-in for {name}, which may not be sent there"),
-                Some(CREDENTIALS),
                 format!(
-                    "Send it in a login header, over HTTPS, on a request that the grant lists. {}",
-                    "The user can list more in sandbox.credentials."
+                    "Send it in a login header, over HTTPS, on a request that the grant lists. \
+                     The user can list more in {CREDENTIALS}."
                 ),
             ),
             RequestFault::StrayStandIn(None) => (
                 "it carries a stand-in for a credential that this call wasn't granted".into(),
-                Some(CREDENTIALS),
                 "Use the credential's variable, in a call whose hosts include its host.".into(),
             ),
             RequestFault::NoValue(name, why) => (
                 format!("the runner can't use {name}: {why}"),
-                Some(CREDENTIALS),
                 "Only the user can provide it.".into(),
             ),
             RequestFault::NotLoggedIn(name) => (
                 format!("it needs a login, and {name} goes only with listed requests over HTTPS"),
-                Some(CREDENTIALS),
                 widen(CREDENTIALS),
             ),
             RequestFault::OtherHost => (
                 "a request names another host than its connection".into(),
-                None,
                 "Connect to the host that the request is for.".into(),
             ),
             RequestFault::NotHttp => {
-                ("a host with request rules takes only HTTP".into(), Some(RULES), widen(RULES))
+                ("a host with request rules takes only HTTP".into(), widen(RULES))
             }
             RequestFault::Handshake(why) => (
                 format!("the proxy opens its TLS, and the program didn't accept that ({why})"),
-                None,
                 "Have it trust the file in $SSL_CERT_FILE, and allow HTTP/1.1.".into(),
             ),
             RequestFault::Unverified(why) => (
                 format!("the host can't be verified ({why})"),
-                None,
                 "The user can name its certificate authority in the runner's SSL_CERT_FILE.".into(),
             ),
         };
         let request = request.map(|it| format!("{:.MAX_REQUEST_CHARS$}", it.to_string()));
         let what = request.as_ref().map_or(host.to_string(), |it| format!("{it} at {host}"));
         let message = format!("The sandbox blocked {what}: {why}.");
-        Self {
-            host: host.to_string(),
-            request,
-            reason: BlockReason::Request,
-            setting,
-            message,
-            remedy,
-        }
+        Self { host: host.to_string(), request, reason: BlockReason::Request, message, remedy }
     }
 }

@@ -196,7 +196,7 @@ async fn a_star_never_reaches_loopback_even_when_the_grant_names_it() {
     let blocked = proxy.blocked.lock().unwrap();
     assert_eq!(blocked.len(), 3);
     assert_eq!(blocked[2].host, format!("app.test:{port}"));
-    assert_eq!(blocked[2].setting, Some("sandbox.network.allowedDomains"));
+    assert!(blocked[2].remedy.contains("sandbox.network.allowedDomains"));
     assert!(blocked[2].remedy.contains(&format!("adding \"127.0.0.1:{port}\"")));
 }
 
