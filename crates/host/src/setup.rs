@@ -130,6 +130,11 @@ pub fn config_folder() -> Option<PathBuf> {
     Some(base.or_else(|| Some(env::home_dir()?.join(".config")))?.join("shellvet"))
 }
 
+/// Where the user's policy is looked for, in order.
+pub fn usual_policy_files() -> Option<[PathBuf; 2]> {
+    config_folder().map(|folder| ["policy.toml", "policy.json"].map(|name| folder.join(name)))
+}
+
 /// A folder that doesn't exist keeps its name, so that `check` can decide for another machine.
 fn resolve_workspace(path: &Path) -> io::Result<String> {
     let resolved = match fs::canonicalize(path) {
@@ -140,10 +145,7 @@ fn resolve_workspace(path: &Path) -> io::Result<String> {
 }
 
 fn discover() -> Result<(PathBuf, Config), SetupError> {
-    for path in config_folder()
-        .iter()
-        .flat_map(|folder| ["policy.toml", "policy.json"].map(|name| folder.join(name)))
-    {
+    for path in usual_policy_files().into_iter().flatten() {
         if let Some(config) = read_optional_config(&path)? {
             return Ok((path, config));
         }
@@ -158,12 +160,16 @@ fn read_optional_config(path: &Path) -> Result<Option<Config>, SetupError> {
     }
 }
 
-/// Reads a policy file: JSON if its name ends in `.json`, else TOML.
+/// Whether a policy file is JSON. Under any other name it is TOML.
+pub fn is_json(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"))
+}
+
+/// Reads a policy file.
 pub fn read_config(path: &Path) -> Result<Config, SetupError> {
     let text =
         read_text(path).map_err(|cause| SetupError::Read { path: path.to_owned(), cause })?;
-    let is_json = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"));
-    let config = if is_json { Config::from_json(&text) } else { Config::from_toml(&text) };
+    let config = if is_json(path) { Config::from_json(&text) } else { Config::from_toml(&text) };
     config.map_err(|cause| SetupError::Policy { path: path.to_owned(), cause })
 }
 

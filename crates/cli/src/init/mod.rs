@@ -15,7 +15,7 @@ use std::path::{self, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Context;
-use shellvet_host::setup::config_folder;
+use shellvet_host::setup::usual_policy_files;
 
 use self::change::Change;
 use self::install::{Choices, Installation};
@@ -105,7 +105,7 @@ fn what_it_gets(agent: &str, obstacle: Option<String>) -> String {
 }
 
 fn usual_policy() -> anyhow::Result<PathBuf> {
-    let folder = config_folder().context("there is no home folder; name a file with --policy")?;
-    let [toml, json] = ["policy.toml", "policy.json"].map(|name| folder.join(name));
+    let [toml, json] =
+        usual_policy_files().context("there is no home folder; name a file with --policy")?;
     Ok(if !fs::exists(&toml)? && fs::exists(&json)? { json } else { toml })
 }

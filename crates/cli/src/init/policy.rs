@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use shellvet_host::setup;
 use shellvet_policy::{Config, Policy};
 
 use super::additions::Additions;
@@ -37,7 +38,7 @@ pub fn changes(
     imported: &Imported,
     lacks_sandbox: bool,
 ) -> anyhow::Result<Vec<Change>> {
-    let is_json = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"));
+    let is_json = setup::is_json(&path);
     let load = |text: &str| {
         Policy::new(if is_json { Config::from_json(text) } else { Config::from_toml(text) }?)
     };
