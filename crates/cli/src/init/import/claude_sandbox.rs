@@ -3,9 +3,7 @@
 use anyhow::{Context, ensure};
 use serde_json::Value;
 
-use super::{Imported, List, other_keys, strings};
-
-const NO_EQUIVALENT: &str = "shellvet has no such setting";
+use super::{Imported, List, strings};
 
 /// A relative path starts from `root`.
 pub fn convert(sandbox: &Value, root: &str, imported: &mut Imported) -> anyhow::Result<()> {
@@ -18,9 +16,11 @@ pub fn convert(sandbox: &Value, root: &str, imported: &mut Imported) -> anyhow::
     network(&sandbox["network"], imported)?;
     filesystem(&sandbox["filesystem"], root, imported)?;
     credentials(&sandbox["credentials"], root, imported)?;
-    for key in other_keys(sandbox, &["enabled", "network", "filesystem", "credentials"]) {
-        imported.skip(format_args!("sandbox.{key}"), NO_EQUIVALENT);
-    }
+    imported.skip_other_keys(
+        sandbox,
+        "sandbox.",
+        &["enabled", "network", "filesystem", "credentials"],
+    );
     Ok(())
 }
 
@@ -40,9 +40,11 @@ fn network(network: &Value, imported: &mut Imported) -> anyhow::Result<()> {
     for domain in strings(network, "deniedDomains")? {
         imported.add_entry(List::DENIED_DOMAINS, domain);
     }
-    for key in other_keys(network, &["allowedDomains", "deniedDomains", switches[0], switches[1]]) {
-        imported.skip(format_args!("sandbox.network.{key}"), NO_EQUIVALENT);
-    }
+    imported.skip_other_keys(
+        network,
+        "sandbox.network.",
+        &["allowedDomains", "deniedDomains", switches[0], switches[1]],
+    );
     Ok(())
 }
 
@@ -50,7 +52,7 @@ fn filesystem(filesystem: &Value, root: &str, imported: &mut Imported) -> anyhow
     for list in [List::DENY_READ, List::DENY_WRITE, List::ALLOW_READ, List::ALLOW_WRITE] {
         for path in strings(filesystem, list.1)? {
             if list.1.starts_with("allow") && path.trim_end_matches('/') == "/tmp" {
-                imported.skip(format_args!("{} {path:?}", list.1), "commands get a private /tmp");
+                imported.skip_tmp(list, path);
             } else {
                 imported.add_entry(list, &resolve(path, root));
             }
@@ -60,9 +62,11 @@ fn filesystem(filesystem: &Value, root: &str, imported: &mut Imported) -> anyhow
     {
         imported.differs(super::srt::REOPENING);
     }
-    for key in other_keys(filesystem, &["allowRead", "denyRead", "allowWrite", "denyWrite"]) {
-        imported.skip(format_args!("sandbox.filesystem.{key}"), NO_EQUIVALENT);
-    }
+    imported.skip_other_keys(
+        filesystem,
+        "sandbox.filesystem.",
+        &["allowRead", "denyRead", "allowWrite", "denyWrite"],
+    );
     Ok(())
 }
 
@@ -83,9 +87,7 @@ fn credentials(credentials: &Value, root: &str, imported: &mut Imported) -> anyh
         imported.skip(format_args!("the credential {name}"), why);
     }
     // What `preset` names is hidden by default.
-    for key in other_keys(credentials, &["files", "envVars", "preset"]) {
-        imported.skip(format_args!("sandbox.credentials.{key}"), NO_EQUIVALENT);
-    }
+    imported.skip_other_keys(credentials, "sandbox.credentials.", &["files", "envVars", "preset"]);
     Ok(())
 }
 

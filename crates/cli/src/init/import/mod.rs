@@ -101,6 +101,17 @@ impl Imported {
         self.notes.push(format!("Not carried over: {source}: {why}"));
     }
 
+    /// `prefix` is the way to `parent` in its file, as in `sandbox.network.`.
+    fn skip_other_keys(&mut self, parent: &Value, prefix: &str, known: &[&str]) {
+        for key in other_keys(parent, known) {
+            self.skip(format_args!("{prefix}{key}"), "shellvet has no such setting");
+        }
+    }
+
+    fn skip_tmp(&mut self, list: List, path: &str) {
+        self.skip(format_args!("{} {path:?}", list.1), "commands get a private /tmp");
+    }
+
     fn differs(&mut self, how: impl Display) {
         let note = format!("Differs: {how}");
         if !self.notes.contains(&note) {

@@ -2,18 +2,15 @@
 
 use serde_json::Value;
 
-use super::{Imported, List, other_keys, strings};
+use super::{Imported, List, strings};
 
 pub const REOPENING: &str = "allowRead doesn't re-open what denyRead hides. Home is hidden by default, \
     so a denyRead of all of it can go.";
-const NO_EQUIVALENT: &str = "shellvet has no such setting";
 
 pub fn convert(settings: &Value, imported: &mut Imported) -> anyhow::Result<()> {
     network(&settings["network"], imported)?;
     filesystem(&settings["filesystem"], imported)?;
-    for key in other_keys(settings, &["$schema", "network", "filesystem"]) {
-        imported.skip(key, NO_EQUIVALENT);
-    }
+    imported.skip_other_keys(settings, "", &["$schema", "network", "filesystem"]);
     Ok(())
 }
 
@@ -27,9 +24,7 @@ fn network(network: &Value, imported: &mut Imported) -> anyhow::Result<()> {
     for domain in strings(network, "deniedDomains")? {
         imported.add_entry(List::DENIED_DOMAINS, domain);
     }
-    for key in other_keys(network, &["allowedDomains", "deniedDomains"]) {
-        imported.skip(format_args!("network.{key}"), NO_EQUIVALENT);
-    }
+    imported.skip_other_keys(network, "network.", &["allowedDomains", "deniedDomains"]);
     Ok(())
 }
 
@@ -43,8 +38,7 @@ fn filesystem(filesystem: &Value, imported: &mut Imported) -> anyhow::Result<()>
         for path in strings(filesystem, list.1)? {
             match path.trim_end_matches('/') {
                 "." => {}
-                "/tmp" => imported
-                    .skip(format_args!("{} {path:?}", list.1), "commands get a private /tmp"),
+                "/tmp" => imported.skip_tmp(list, path),
                 // Here a bare name would match at any depth.
                 name if !path.contains('/') && name != "~" => {
                     imported.add_entry(list, &format!("./{name}"))
@@ -64,8 +58,10 @@ fn filesystem(filesystem: &Value, imported: &mut Imported) -> anyhow::Result<()>
     {
         imported.differs(REOPENING);
     }
-    for key in other_keys(filesystem, &["allowRead", "denyRead", "allowWrite", "denyWrite"]) {
-        imported.skip(format_args!("filesystem.{key}"), NO_EQUIVALENT);
-    }
+    imported.skip_other_keys(
+        filesystem,
+        "filesystem.",
+        &["allowRead", "denyRead", "allowWrite", "denyWrite"],
+    );
     Ok(())
 }
