@@ -6,6 +6,7 @@ use anyhow::Context;
 use serde_json::Value;
 use shellvet_policy::Decision;
 
+use super::answer::Answer;
 use super::host::Host;
 
 /// The files in `folder` whose names end in `.extension`.
@@ -29,8 +30,15 @@ pub fn starts_with_words(command: &str, prefix: &str) -> bool {
         .is_some_and(|rest| rest.is_empty() || rest.starts_with(' '))
 }
 
-/// The reason for an answer that comes from the host's own rules.
-pub fn by_own_rule(host: &dyn Host, verb: &str, command: &str) -> String {
+pub fn denied_by(host: &dyn Host, command: &str) -> Answer {
+    Answer::Deny(reason(host, "denies", command))
+}
+
+pub fn asked_by(host: &dyn Host, command: &str) -> Answer {
+    Answer::Ask(reason(host, "asks about", command))
+}
+
+fn reason(host: &dyn Host, verb: &str, command: &str) -> String {
     crate::report::one_line(&format!(
         "shellvet: `{command}`: a rule of {}'s own {verb} it.",
         host.title()

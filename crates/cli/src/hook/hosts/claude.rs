@@ -14,7 +14,7 @@ use crate::hook::event::{
     Event, Request, Stage, edit, is_note_in, list, other, pre_tool_use, read, write,
 };
 use crate::hook::host::{Asking, Format, Host, Settings, group, in_home};
-use crate::hook::own_rules::{by_own_rule, read_json, strings};
+use crate::hook::own_rules::{asked_by, denied_by, read_json, strings};
 use crate::hook::process::Process;
 use crate::hook::ticket::Invocation;
 use crate::options::path_in;
@@ -139,11 +139,8 @@ impl Host for Claude {
                 strings(&settings["permissions"][list])
                     .any(|it| it.replace("\\(", "(").replace("\\)", ")") == rule)
             };
-            let denial =
-                has_rule("deny").then(|| Answer::Deny(by_own_rule(self, "denies", command)));
-            denial.or_else(|| {
-                has_rule("ask").then(|| Answer::Ask(by_own_rule(self, "asks about", command)))
-            })
+            let denial = has_rule("deny").then(|| denied_by(self, command));
+            denial.or_else(|| has_rule("ask").then(|| asked_by(self, command)))
         };
         Ok(files.chain(["/etc/claude-code/managed-settings.json".into()]).filter_map(answer).max())
     }

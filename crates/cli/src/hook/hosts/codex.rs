@@ -12,7 +12,7 @@ use shellvet_policy::{Call, Decision};
 use crate::hook::answer::Answer;
 use crate::hook::event::{Event, Request, Stage, other, pre_tool_use, read};
 use crate::hook::host::{Asking, Format, Host, Settings, group, in_home};
-use crate::hook::own_rules::{by_own_rule, files_in};
+use crate::hook::own_rules::{asked_by, denied_by, files_in};
 use crate::hook::patch::patch_calls;
 use crate::hook::process::Process;
 use crate::options::path_in;
@@ -125,12 +125,8 @@ prefix_rule(pattern = [{program}, "call", "--ask"], decision = "prompt", justifi
                 let checked =
                     check(&files, &words).context("can't ask Codex about its own rules")?;
                 strictest = strictest.max(match checked["decision"].as_str() {
-                    Some("forbidden") => {
-                        Some(Answer::Deny(by_own_rule(self, "denies", &words.join(" "))))
-                    }
-                    Some("prompt") => {
-                        Some(Answer::Ask(by_own_rule(self, "asks about", &words.join(" "))))
-                    }
+                    Some("forbidden") => Some(denied_by(self, &words.join(" "))),
+                    Some("prompt") => Some(asked_by(self, &words.join(" "))),
                     _ => None,
                 });
             }

@@ -8,7 +8,7 @@ use shellvet_policy::{Call, Decision};
 use crate::hook::answer::Answer;
 use crate::hook::event::{Event, Request, Stage, edit, list, other, read, write};
 use crate::hook::host::{Asking, Format, Host, Settings, in_home};
-use crate::hook::own_rules::{by_own_rule, read_json, simple_commands, starts_with_words, strings};
+use crate::hook::own_rules::{denied_by, read_json, simple_commands, starts_with_words, strings};
 use crate::hook::patch::patch_calls;
 use crate::hook::process::Process;
 use crate::options::path_in;
@@ -147,7 +147,7 @@ impl Host for Copilot {
                 || urls.iter().any(by_url)
         };
         let denied = simple_commands(decision).into_iter().find(is_denied);
-        Ok(denied.map(|command| Answer::Deny(by_own_rule(self, "denies", &command))))
+        Ok(denied.map(|command| denied_by(self, &command)))
     }
 
     fn reply(&self, event: &Event, answer: Answer, command: Option<&str>) -> Option<Value> {

@@ -8,7 +8,7 @@ use shellvet_policy::{Call, Decision};
 use crate::hook::answer::Answer;
 use crate::hook::event::{Event, Request, Stage, edit, list, other, read, write};
 use crate::hook::host::{Asking, Format, Host, Settings, in_home};
-use crate::hook::own_rules::{by_own_rule, read_json, simple_commands, starts_with_words, strings};
+use crate::hook::own_rules::{denied_by, read_json, simple_commands, starts_with_words, strings};
 
 pub struct Cursor;
 
@@ -97,7 +97,7 @@ impl Host for Cursor {
                     None => starts_with_words(command, &prefix),
                 };
                 if let Some(command) = simple_commands(decision).into_iter().find(is_denied) {
-                    return Ok(Some(Answer::Deny(by_own_rule(self, "denies", &command))));
+                    return Ok(Some(denied_by(self, &command)));
                 }
             }
         }

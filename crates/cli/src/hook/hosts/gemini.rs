@@ -13,7 +13,7 @@ use shellvet_policy::{Call, Decision};
 use crate::hook::answer::Answer;
 use crate::hook::event::{Event, Request, Stage, edit, is_note_in, list, other, read, write};
 use crate::hook::host::{Asking, Format, Host, Settings, group, in_home};
-use crate::hook::own_rules::{by_own_rule, simple_commands};
+use crate::hook::own_rules::{asked_by, denied_by, simple_commands};
 use crate::hook::process::Process;
 use crate::hook::ticket::quoted;
 use crate::options::path_in;
@@ -122,8 +122,8 @@ modes = ["default", "autoEdit", "yolo"]
     fn own_rules(&self, request: &Request, decision: &Decision) -> anyhow::Result<Option<Answer>> {
         let rules = rules::read(own_folder(), &request.workspace)?;
         let answer = |command: &String| match rules::decision(&rules, command)? {
-            "deny" => Some(Answer::Deny(by_own_rule(self, "denies", command))),
-            "ask_user" => Some(Answer::Ask(by_own_rule(self, "asks about", command))),
+            "deny" => Some(denied_by(self, command)),
+            "ask_user" => Some(asked_by(self, command)),
             _ => None,
         };
         let whole = request.command().map(str::to_owned);
