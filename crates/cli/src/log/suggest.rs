@@ -70,8 +70,8 @@ pub fn suggestions(
     write(&tallies)
 }
 
-fn decide(call: &Call, mode: Mode, setup: &Setup) -> Option<Decision> {
-    let context = Context { mode: Some(mode), sandboxed: true, ..setup.context.clone() };
+fn decide(call: &Call, mode: Mode, sandboxed: bool, setup: &Setup) -> Option<Decision> {
+    let context = Context { mode: Some(mode), sandboxed, ..setup.context.clone() };
     setup.policy.check(call, &context).ok()
 }
 
@@ -79,7 +79,7 @@ fn decide(call: &Call, mode: Mode, setup: &Setup) -> Option<Decision> {
 fn rules_for(entry: &AuditEntry, setup: &Setup) -> anyhow::Result<Vec<Suggestion>> {
     let is_command = entry.tool.is_none() && is_whole(&entry.subject);
     let mode = entry.mode.unwrap_or_default();
-    let decision = decide(&Call::command(&entry.subject), mode, setup).filter(|_| is_command);
+    let decision = decide(&Call::command(&entry.subject), mode, true, setup).filter(|_| is_command);
     let rules = decision.iter().flat_map(|decision| &decision.always_allow);
     rules.map(|rule| Ok(Suggestion::Rule(toml_edit::ser::to_string(rule)?))).collect()
 }
@@ -100,7 +100,8 @@ fn host(target: &str, setup: &Setup) -> Option<Suggestion> {
     let is_trusted = setup.policy.config().sandbox.network.trusted_domains.contains(&pattern);
     let call = Call { hosts: vec![target.to_owned()], ..Call::command("true") };
     let (table, key) = ("sandbox.network", "trustedDomains");
-    (!is_trusted && only_mode_objects(&call, setup)).then(|| Suggestion::Item {
+    let decision = decide(&call, Mode::Default, true, setup)?;
+    (!is_trusted && only_mode_objects(&decision)).then(|| Suggestion::Item {
         table,
         key,
         value: target.to_owned(),
@@ -119,20 +120,14 @@ fn path(target: &str, tool: &str, key: &'static str, setup: &Setup) -> Option<Su
     let is_literal = is_whole(&value) && !value.contains(|c| "*?[]{}\\$".contains(c));
     let call =
         Call { content: (tool == "writeFile").then(String::new), ..Call::file(tool, &value) };
-    (is_apart && is_literal && !is_listed && no_rule_objects(&call, setup))
+    // The sandbox would itself refuse any write outside the writable paths.
+    let unsandboxed = decide(&call, Mode::Default, false, setup)?;
+    (is_apart && is_literal && !is_listed && only_mode_objects(&unsandboxed))
         .then_some(Suggestion::Item { table: "sandbox.filesystem", key, value })
 }
 
-fn only_mode_objects(call: &Call, setup: &Setup) -> bool {
-    let decision = decide(call, Mode::Default, setup);
-    decision.is_some_and(|it| it.findings.iter().all(|finding| finding.source == Source::Mode))
-}
-
-/// Judged without the sandbox, which would itself refuse any write outside the writable paths.
-fn no_rule_objects(call: &Call, setup: &Setup) -> bool {
-    let context = Context { mode: Some(Mode::Default), sandboxed: false, ..setup.context.clone() };
-    let decision = setup.policy.check(call, &context);
-    decision.is_ok_and(|it| it.findings.iter().all(|finding| finding.source == Source::Mode))
+fn only_mode_objects(decision: &Decision) -> bool {
+    decision.findings.iter().all(|finding| finding.source == Source::Mode)
 }
 
 fn write(tallies: &BTreeMap<Suggestion, Tally>) -> anyhow::Result<String> {
