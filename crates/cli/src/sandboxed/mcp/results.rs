@@ -20,9 +20,7 @@ pub fn of_run(result: &RunResult) -> CallToolResult {
         (_, Some(_)) => Vec::new(),
         _ => vec![ending(result.status, Some(result.exit_code))],
     };
-    notes.extend(
-        blocked(&result.violations).chain(result.notices.clone()).chain(changed(&result.recorded)),
-    );
+    notes.extend(aftermath(&result.violations, &result.notices, &result.recorded));
     let mut data = json!(result);
     data.as_object_mut().map(|fields| fields.remove("decision"));
     respond([&result.stdout, &result.stderr], notes, data, result.exit_code != 0)
@@ -33,9 +31,7 @@ pub fn of_job(output: &JobOutput) -> CallToolResult {
     if output.dropped_bytes > 0 {
         notes.push(format!("{} bytes of older output were dropped.", output.dropped_bytes));
     }
-    notes.extend(
-        blocked(&output.violations).chain(output.notices.clone()).chain(changed(&output.recorded)),
-    );
+    notes.extend(aftermath(&output.violations, &output.notices, &output.recorded));
     respond([&output.stdout, &output.stderr], notes, json!(output), false)
 }
 
@@ -70,8 +66,10 @@ fn changed(Recorded { checkpoint, changes, change_counts, unkept }: &Recorded) -
     ))
 }
 
-fn blocked(violations: &[Violation]) -> impl Iterator<Item = String> {
-    violations.iter().map(|violation| format!("{} {}", violation.message, violation.remedy))
+/// What was blocked, what else the model should know, and what changed.
+fn aftermath(violations: &[Violation], notices: &[String], recorded: &Recorded) -> Vec<String> {
+    let blocked = violations.iter().map(|it| format!("{} {}", it.message, it.remedy));
+    blocked.chain(notices.iter().cloned()).chain(changed(recorded)).collect()
 }
 
 fn respond(output: [&str; 2], notes: Vec<String>, data: Value, failed: bool) -> CallToolResult {
