@@ -27,6 +27,7 @@ pub mod requests;
 mod rules;
 pub mod secret_words;
 mod shell;
+mod sorted;
 mod surroundings;
 mod text;
 

@@ -5,7 +5,10 @@ pub struct List(pub &'static [&'static str]);
 
 impl List {
     pub fn has(self, text: &str) -> bool {
-        self.0.iter().any(|glob| glob_matches(glob, text))
+        let may_start = |glob: &str| {
+            glob.starts_with('*') || glob.as_bytes().first() == text.as_bytes().first()
+        };
+        self.0.iter().any(|glob| may_start(glob) && glob_matches(glob, text))
     }
 }
 
@@ -16,7 +19,8 @@ pub fn glob_matches(glob: &str, text: &str) -> bool {
     let mut bytes = text.bytes();
     for wanted in glob.bytes() {
         if wanted == b'*' {
-            return wildcard(glob, text, |c| c == '*', |_| false);
+            let may_end = glob.ends_with('*') || glob.as_bytes().last() == text.as_bytes().last();
+            return may_end && wildcard(glob, text, |c| c == '*', |_| false);
         } else if bytes.next() != Some(wanted) {
             return false;
         }

@@ -94,7 +94,18 @@ pub fn listed(globs: &str, text: &str) -> bool {
 
 /// Whether `text` matches one of the globs in `word`, which stand between `|`.
 pub fn matches_any(word: &str, text: &str) -> bool {
-    word.split('|').any(|glob| glob_matches(glob, text))
+    pieces(word, b'|').any(|glob| glob_matches(glob, text))
+}
+
+/// `str::split` at an ASCII byte. That one sets up a search which pays only for long pieces.
+pub fn pieces(text: &str, separator: u8) -> impl Iterator<Item = &str> {
+    let mut rest = Some(text);
+    std::iter::from_fn(move || {
+        let text = rest?;
+        let end = text.bytes().position(|byte| byte == separator).unwrap_or(text.len());
+        rest = text.get(end + 1..);
+        text.get(..end)
+    })
 }
 
 /// `text` up to its first `=`, and what follows that.

@@ -165,7 +165,7 @@ fn find(path: &str) -> Option<Match> {
 
 /// The first name of `path`, and all from the slash after it.
 fn split_first(path: &str) -> (&str, &str) {
-    path.split_at(path.find('/').unwrap_or(path.len()))
+    path.split_at(path.bytes().position(|byte| byte == b'/').unwrap_or(path.len()))
 }
 
 fn by_wildcard(name: &str) -> Option<Match> {

@@ -4,6 +4,8 @@ use fast_glob::glob_match;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::text::pieces;
+
 /// Paths and globs. One without a slash matches at any depth, and so does `name/` in a deny
 /// list. `~` is home.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -34,7 +36,7 @@ impl Default for FilesystemConfig {
 pub fn normalize(base: &str, path: &str) -> String {
     let base = if path.starts_with('/') { "" } else { base };
     let mut normal = String::with_capacity(base.len() + path.len() + 1);
-    for part in base.split('/').chain(path.split('/')) {
+    for part in pieces(base, b'/').chain(pieces(path, b'/')) {
         match part {
             "" | "." => {}
             ".." => normal.truncate(normal.rfind('/').unwrap_or(0)),

@@ -1,6 +1,7 @@
 //! Looking a flag up in a spec.
 
 use super::spec::{Arity, FlagForm, OptionSpec, Spec};
+use crate::sorted::sorted;
 
 /// Splits `--output=` into its name and arity.
 pub fn parse_form(form: &str) -> (&str, Arity) {
@@ -39,9 +40,7 @@ impl Spec {
                 let (name, arity) = parse_form(form);
                 FlagForm { name: name.into(), option, arity }
             };
-            let mut forms: Vec<_> = self.flag_forms().map(parse).collect();
-            forms.sort_unstable();
-            forms
+            sorted(self.flag_forms().map(parse).collect())
         });
         forms.get(forms.partition_point(|form| *form.name < *name)..).unwrap_or_default()
     }

@@ -66,8 +66,11 @@ impl<'j> Judge<'j> {
         self.budget.spend(0, self.record.note(&examined) * 8);
         self.judge_filesystem(act);
         for set in self.rule_sets {
-            let mut matched = Vec::new();
-            for (at, rule) in set.candidates(act).filter(|(_, it)| it.behavior != Verdict::Allow) {
+            let mut matched: Vec<(usize, &Rule, Marked)> = Vec::new();
+            for (at, rule) in set.candidates(act) {
+                if !rule.may_refuse(&examined) {
+                    continue;
+                }
                 let by_text =
                     rule.source == Source::Policy && self.matching_text.binary_search(&at).is_ok();
                 // Otherwise it already has its finding.
@@ -75,10 +78,9 @@ impl<'j> Judge<'j> {
                     && let Some(marked) = rule.refuses(&examined, by_text)
                     && !self.is_lifted_by_history(rule, &examined)
                 {
-                    matched.push((at, rule, marked));
+                    matched.insert(matched.partition_point(|it| it.0 < at), (at, rule, marked));
                 }
             }
-            matched.sort_unstable_by_key(|(at, ..)| *at);
             for (_, rule, marked) in matched {
                 if !self.ask_for_guarded_paths(rule, &examined) {
                     self.report(rule, marked);
@@ -175,7 +177,7 @@ impl<'j> Judge<'j> {
         }
         let record = &mut self.record;
         record.lacks_suggestion |= self.is_steered;
-        if asks && !record.lacks_suggestion {
+        if asks && !record.lacks_suggestion && record.verdict() != Verdict::Deny {
             match suggest(examined).filter(|_| record.suggestions.len() < MAX_FINDINGS) {
                 Some(rule) if record.suggestions.contains(&rule) => {}
                 Some(rule) => record.suggestions.push(rule),

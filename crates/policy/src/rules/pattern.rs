@@ -5,7 +5,7 @@
 
 use crate::flow::{Act, is_system_folder};
 use crate::programs::Flag;
-use crate::text::{self, Arg, Span, base_name, glob_matches, matches_any};
+use crate::text::{self, Arg, Span, base_name, glob_matches, matches_any, pieces};
 
 /// Each word of a pattern is globs separated by `|`.
 #[derive(Clone, Copy)]
@@ -27,16 +27,19 @@ fn surely_matches(glob: &str, text: &str) -> bool {
         || (glob_matches(glob, text) && stays_inside())
 }
 
-/// Whether the program of `act` may be the one that `glob` names, in any folder.
-pub fn may_name(glob: &str, act: &Act) -> bool {
-    act.argv.first().is_some_and(|name| {
-        let (typed, wanted) = (base_name(&name.text), base_name(glob));
-        let is_glob =
-            || typed.contains([text::STAR, text::ONE]) && !typed.chars().all(text::is_hole);
+/// A test of whether the program of `act` may be the one that a glob names, in any folder.
+pub fn may_name(act: &Act) -> Option<impl Fn(&str) -> bool> {
+    let name = &*act.argv.first()?.text;
+    let typed = base_name(name);
+    let is_glob = !text::is_known(typed)
+        && typed.contains([text::STAR, text::ONE])
+        && !typed.chars().all(text::is_hole);
+    Some(move |glob: &str| {
+        let wanted = base_name(glob);
         glob_matches(wanted, typed)
             || wanted == act.reading.program
-            || (typed.len() < name.text.len() && glob_matches(glob, &name.text))
-            || (!text::is_known(typed) && is_glob() && text::could_be(typed, wanted))
+            || (typed.len() < name.len() && glob_matches(glob, name))
+            || (is_glob && text::could_be(typed, wanted))
     })
 }
 
@@ -61,7 +64,7 @@ impl<'p> Pattern<'p> {
     }
 
     pub fn programs(self) -> impl Iterator<Item = &'p str> {
-        self.program.split('|')
+        pieces(self.program, b'|')
     }
 
     fn positionals(self) -> impl Iterator<Item = &'p str> {
@@ -85,13 +88,13 @@ impl<'p> Pattern<'p> {
 
     /// The words to mark, if `act` may be this command.
     pub fn refuses(self, act: &Act) -> Option<Span> {
-        let mut span =
-            act.argv.first().filter(|_| self.programs().any(|it| may_name(it, act)))?.span;
+        let may_name = may_name(act)?;
+        let mut span = act.argv.first().filter(|_| self.programs().any(may_name))?.span;
         let mut subcommands = act.reading.subcommands.iter();
         let mut operands = act.reading.operands.iter();
         for word in self.positionals() {
             let found = match subcommands.next() {
-                Some((own_name, typed)) if word.split('|').any(|it| it == *own_name) => typed,
+                Some((own_name, typed)) if pieces(word, b'|').any(|it| it == *own_name) => typed,
                 Some((_, typed)) => Some(typed).filter(|typed| matches_any(word, &typed.text))?,
                 None => operands.find(|operand| matches_any(word, &operand.text))?,
             };

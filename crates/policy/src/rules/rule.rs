@@ -90,6 +90,15 @@ impl Rule {
             && self.tool.as_ref().is_none_or(|it| glob_matches(it, tool))
     }
 
+    /// A quick test, which most rules that name no program fail.
+    #[inline]
+    pub fn may_refuse(&self, examined: &ExaminedAct) -> bool {
+        self.behavior != Verdict::Allow
+            && self.detects.is_none_or(|wanted| examined.facts.iter().any(|it| it.0 == wanted))
+            && (self.sets.is_empty() || examined.act.sets.is_some())
+            && (self.writes.is_empty() || examined.act.paths.iter().any(|it| it.access.changes()))
+    }
+
     /// If this rule that asks or denies matches: the words to mark.
     /// `content_matches` says whether its `content` matches the call's whole text.
     pub fn refuses(&self, examined: &ExaminedAct, content_matches: bool) -> Option<Marked> {

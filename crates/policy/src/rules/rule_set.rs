@@ -6,6 +6,7 @@ use super::pattern::{self, Pattern};
 use super::rule::Rule;
 use crate::Verdict;
 use crate::flow::Act;
+use crate::sorted::sorted;
 use crate::text::{self, base_name};
 
 #[derive(Debug, Default)]
@@ -36,8 +37,7 @@ impl RuleSet {
                 }
             }
         }
-        set.by_name.sort_unstable();
-        set
+        Self { by_name: sorted(set.by_name), ..set }
     }
 
     fn at(&self, place: usize) -> Option<(usize, &Rule)> {
@@ -52,7 +52,8 @@ impl RuleSet {
     /// Each rule that may match `act`, with its place. Some come twice.
     pub fn candidates(&self, act: &Act) -> impl Iterator<Item = (usize, &Rule)> {
         let mut places = Vec::new();
-        if let Some(typed) = act.argv.first().map(|name| base_name(&name.text)) {
+        if let Some((name, may_name)) = act.argv.first().zip(pattern::may_name(act)) {
+            let typed = base_name(&name.text);
             let own_name = Some(act.reading.program).filter(|name| *name != typed);
             for name in [typed].into_iter().chain(own_name) {
                 let from = self.by_name.partition_point(|(other, _)| **other < *name);
@@ -63,8 +64,7 @@ impl RuleSet {
             let names =
                 self.by_name.iter().take(if text::is_known(typed) { 0 } else { usize::MAX });
             let tried = self.by_glob.iter().chain(names);
-            places
-                .extend(tried.filter(|(glob, _)| pattern::may_name(glob, act)).map(|(_, at)| *at));
+            places.extend(tried.filter(|(glob, _)| may_name(glob)).map(|(_, at)| *at));
             places.dedup();
         }
         places.into_iter().chain(self.others.iter().copied()).filter_map(|place| self.at(place))

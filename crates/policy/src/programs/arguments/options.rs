@@ -87,9 +87,12 @@ impl<'p, 'a> Parser<'p, 'a> {
         reading.is_recursive = self.seen.applied.iter().any(|option| option.recursive);
         self.binder.edits = self.seen.applied.iter().any(|option| option.edits);
 
-        let mut lists: Vec<&Roles> = self.role_lists().collect();
-        lists.sort_unstable_by_key(|roles| roles.all().as_ptr());
-        lists.dedup();
+        let mut lists: Vec<&Roles> = Vec::new();
+        for roles in self.role_lists() {
+            if !lists.contains(&roles) {
+                lists.push(roles);
+            }
+        }
         let none = Roles::default();
         let mut shifts = Vec::new();
         for roles in lists.iter().copied().chain(lists.is_empty().then_some(&none)) {

@@ -101,6 +101,7 @@ impl<'t> Scanner<'t> {
         self.between(self.at, self.text.len())
     }
 
+    #[inline]
     pub fn between(&self, start: usize, end: usize) -> &'t str {
         self.text.get(start..end).unwrap_or_default()
     }
@@ -116,6 +117,7 @@ impl<'t> Scanner<'t> {
     }
 
     /// The next byte, after any line continuations.
+    #[inline]
     pub fn peek(&mut self) -> Option<u8> {
         loop {
             match self.text.as_bytes().get(self.at..)? {
@@ -191,6 +193,7 @@ impl<'t> Scanner<'t> {
 }
 
 /// Whether `byte` ends an unquoted word.
+#[inline]
 pub fn is_metacharacter(byte: u8) -> bool {
     matches!(byte, b' ' | b'\t' | b'\n' | b';' | b'&' | b'|' | b'(' | b')' | b'<' | b'>')
 }
