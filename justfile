@@ -120,13 +120,14 @@ grammar:
     cd crates/grammar/generated && rm grammar.json node-types.json tree_sitter/alloc.h tree_sitter/array.h
 
 # Engines compile a function whole when it is first called, so large ones are kept from being inlined.
+# LICM's promotion would copy a loop's stores to each of its exits, and serde's loops have dozens.
 [doc("Build the wasm and its bindings")]
 wasm:
     #!/bin/sh
     set -eu
     export CC_wasm32_unknown_unknown="$(command -v clang-19 || echo clang)" AR_wasm32_unknown_unknown=ar
     export CFLAGS_wasm32_unknown_unknown="-DNDEBUG -mbulk-memory"
-    export CARGO_TARGET_WASM32_UNKNOWN_UNKNOWN_RUSTFLAGS=-Cllvm-args=-inline-max-stacksize=48
+    export CARGO_TARGET_WASM32_UNKNOWN_UNKNOWN_RUSTFLAGS="-Cllvm-args=-inline-max-stacksize=48 -Cllvm-args=-disable-licm-promotion"
     PATH="${WASM_TOOLCHAIN:+$WASM_TOOLCHAIN:}$PATH" \
         cargo build --locked -p shellvet-wasm --target wasm32-unknown-unknown --profile wasm
     wasm-bindgen --target web --experimental-reset-state-function --omit-default-module-path \

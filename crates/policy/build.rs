@@ -1,8 +1,15 @@
 //! Packs the built-in specs and rules, so that start-up parses none that it doesn't need.
 //!
-//! Each program and subcommand becomes a piece of compact JSON, found through a sorted index of
-//! names. The index holds offsets, not pointers, so loading the binary doesn't relocate it. The rules
-//! and the other lists become constants.
+//! Each program and subcommand is written with postcard, and found through a sorted index of names.
+//! The index holds offsets, not pointers, so loading the binary doesn't relocate it. The rules and
+//! the other lists become constants.
+
+#[allow(dead_code, reason = "only the types are needed here")]
+#[path = "src/effects.rs"]
+mod effects;
+#[allow(dead_code, reason = "only the types are needed here")]
+#[path = "src/programs/spec.rs"]
+mod spec;
 
 use std::collections::BTreeMap;
 use std::error::Error;
@@ -53,11 +60,11 @@ fn pack_specs(out: &Path) -> Result<()> {
         specs.extend(programs);
     }
     let program_count = specs.len();
-    let mut packed = String::new();
-    let mut entries = Vec::new();
+    let (mut text, mut packed) = (String::new(), Vec::new());
+    let (mut name_starts, mut spec_starts, mut subs) = (vec![0], vec![0], Vec::new());
     let mut names = BTreeMap::new();
     // Subcommands join the end of the list, and are packed in their turn.
-    while let Some((name, spec)) = specs.get_mut(entries.len()) {
+    while let Some((name, spec)) = specs.get_mut(subs.len()) {
         let (name, mut spec) = (name.clone(), spec.take());
         fold_blanks(&mut spec);
         let fields = spec.as_object_mut().ok_or("a spec is not a table")?;
@@ -65,27 +72,29 @@ fn pack_specs(out: &Path) -> Result<()> {
         let aliases = fields.remove("aliases").unwrap_or_default();
         let aliases = aliases.as_str().unwrap_or_default();
         for alias in aliases.split_whitespace().chain([name.as_str()]) {
-            if entries.len() < program_count
-                && names.insert(alias.to_owned(), entries.len()).is_some()
-            {
+            if subs.len() < program_count && names.insert(alias.to_owned(), subs.len()).is_some() {
                 return Err(format!("the program {alias} has two specs").into());
             }
         }
-        let first_sub = specs.len();
-        if let Some(Value::Object(subs)) = fields.remove("sub") {
-            specs.extend(subs);
+        subs.push(specs.len());
+        if let Some(Value::Object(own)) = fields.remove("sub") {
+            specs.extend(own);
         }
-        entries.push((packed.len(), [name.len(), aliases.len()], first_sub));
-        packed.extend([&name, aliases, &spec.to_string()]);
+        for part in [&name, aliases] {
+            text.push_str(part);
+            name_starts.push(text.len());
+        }
+        let spec: spec::Spec =
+            serde_json::from_value(spec).map_err(|error| format!("the spec {name}: {error}"))?;
+        packed.extend(postcard::to_stdvec(&spec)?);
+        spec_starts.push(packed.len());
     }
-    let lengths = Vec::from_iter(entries.iter().map(|entry| entry.1));
-    let starts = Vec::from_iter(entries.iter().map(|entry| entry.0).chain([packed.len()]));
-    let subs = Vec::from_iter(entries.iter().map(|entry| entry.2).chain([specs.len()]));
+    subs.push(specs.len());
     let mut index = |is_prefix: bool| -> Vec<(usize, usize, usize)> {
         let names = names.iter().filter(|(name, _)| name.ends_with('*') == is_prefix);
         let append = |(name, spec): (&String, &usize)| {
-            let (start, name) = (packed.len(), name.trim_end_matches('*'));
-            packed.push_str(name);
+            let (start, name) = (text.len(), name.trim_end_matches('*'));
+            text.push_str(name);
             (start, name.len(), *spec)
         };
         names.map(append).collect()
@@ -95,11 +104,12 @@ fn pack_specs(out: &Path) -> Result<()> {
         writeln!(code, "static {table}: [Name; {}] = {entries:?};", entries.len())?;
     }
     writeln!(code, "const PROGRAM_COUNT: u32 = {program_count};")?;
-    writeln!(code, "const SPEC_COUNT: usize = {};", entries.len())?;
-    writeln!(code, "static STARTS: [u32; SPEC_COUNT + 1] = {starts:?};")?;
-    writeln!(code, "static NAME_LENGTHS: [[u16; 2]; SPEC_COUNT] = {lengths:?};")?;
+    writeln!(code, "const SPEC_COUNT: usize = {};", specs.len())?;
+    writeln!(code, "static SPEC_STARTS: [u32; SPEC_COUNT + 1] = {spec_starts:?};")?;
+    writeln!(code, "static NAME_STARTS: [u32; SPEC_COUNT * 2 + 1] = {name_starts:?};")?;
     writeln!(code, "static FIRST_SUBS: [u16; SPEC_COUNT + 1] = {subs:?};")?;
-    fs::write(out.join("specs.txt"), packed)?;
+    fs::write(out.join("names.txt"), text)?;
+    fs::write(out.join("specs.bin"), packed)?;
     Ok(fs::write(out.join("specs.rs"), code)?)
 }
 

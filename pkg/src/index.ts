@@ -9,7 +9,12 @@ import { initSync } from "./generated/bindings.js";
 export * from "./api.js";
 
 // Importing node:fs as a module would load its streams and promises too, which takes milliseconds.
-const { readFileSync } = createRequire(import.meta.url)("node:fs") as typeof import("node:fs");
+// Node has `getBuiltinModule` from 20.16.
+const loadBuiltin =
+  "getBuiltinModule" in process
+    ? process.getBuiltinModule.bind(process)
+    : createRequire(import.meta.url);
+const { readFileSync } = loadBuiltin("node:fs") as typeof import("node:fs");
 
 initSync({ module: readFileSync(new URL("../shellvet.wasm", import.meta.url)) });
 markLoaded();

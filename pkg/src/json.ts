@@ -20,6 +20,15 @@ export function toJson(value: object): string {
   );
 }
 
+/** A call's JSON, and beside it the command, which would be slow to escape and to read back. */
+export function withCommandApart(call: object): [json: string, command?: string] {
+  const rest: { command?: unknown } = { ...call };
+  const { command } = rest;
+  if (typeof command !== "string" || "toJSON" in call) return [toJson(call)];
+  rest.command = undefined;
+  return [toJson(rest), command];
+}
+
 /** Spares an oversized call from being copied whole, only to be denied. */
 export function clipped<Call extends object>(call: Call): Call {
   let result = call;

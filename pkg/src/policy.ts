@@ -1,7 +1,7 @@
 import { withEngine } from "./engine.js";
 import { Policy as WasmPolicy } from "./generated/bindings.js";
 import type { Call, Config, Context, Decision, Mode, Verdict } from "./generated/types.js";
-import { clipped, requireObject, requirePlainData, toJson } from "./json.js";
+import { clipped, requireObject, requirePlainData, toJson, withCommandApart } from "./json.js";
 
 /** A checked policy. It decides calls, and runs nothing. */
 export class Policy {
@@ -33,10 +33,10 @@ export class Policy {
   check(call: Call, context: Context = {}): Decision {
     requireObject(call, "call");
     requireObject(context, "context");
-    const callJson = toJson(clipped(call));
+    const [callJson, command] = withCommandApart(clipped(call));
     const contextJson = toJson(context);
     return withEngine(
-      (generation) => this.#policy(generation).check(callJson, contextJson) as Decision,
+      (generation) => this.#policy(generation).check(callJson, command, contextJson) as Decision,
     );
   }
 

@@ -63,6 +63,14 @@ test("a lone surrogate is read as the U+FFFD that a shell would get", () => {
   assert.deepEqual(check("\udc00"), check("\ufffd"));
 });
 
+test("a call is read as its JSON is", () => {
+  const call = { command: '\ufeffls "é\\\n😀"\0; rm a', hosts: ["example.com"] };
+  const wrapped = { command: "ls", toJSON: () => call };
+  assert.deepEqual(policy.check(call), policy.check(wrapped));
+  assert.throws(() => policy.check({ command: 1 }), invalid(/^call\.command: /));
+  assert.throws(() => policy.check({ tool: "readFile", ...call }), invalid(/^call\.command is/));
+});
+
 test("checkPermission reads its own tools' input strictly, and any other's freely", () => {
   assert.throws(() => checkPermission("readFile", { file: "a" }, "auto"), invalid(/^call\.file/));
   for (const input of [{ query: "x", command: 1 }, "text", null, undefined, [1]]) {

@@ -6,7 +6,6 @@ use serde::Deserialize;
 
 use crate::config::{CredentialConfig, SandboxConfig};
 use crate::hosts::HostPattern;
-use crate::own_data::read_own_json;
 use crate::requests::RequestPattern;
 use crate::{Config, ConfigError, GrantedCredential};
 
@@ -49,11 +48,15 @@ struct PresetHost {
     requests: Vec<RequestPattern>,
 }
 
-/// Through JSON, so that the wasm has one reader of TOML. A test finds a broken file.
+/// Read as a JSON policy is, so that the wasm holds no second reader. A test finds a broken file.
 static PRESETS: LazyLock<Vec<(String, Preset)>> = LazyLock::new(|| {
     let tree = Config::read_toml::<serde_json::Value>(include_str!("../presets.toml"));
     let entries = tree.iter().filter_map(|tree| tree.as_object()).flatten();
-    entries.filter_map(|(name, it)| Some((name.clone(), read_own_json(&it.to_string())?))).collect()
+    let read = |it: &serde_json::Value| {
+        let json = it.to_string();
+        serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(&json)).ok()
+    };
+    entries.filter_map(|(name, it)| Some((name.clone(), read(it)?))).collect()
 });
 
 impl SandboxConfig {

@@ -19,7 +19,6 @@ pub mod hosts;
 mod lists;
 mod modes;
 mod only_programs;
-mod own_data;
 pub mod paths;
 mod policy;
 mod programs;

@@ -12,6 +12,11 @@ use serde_wasm_bindgen::Serializer;
 use shellvet_policy::{Call, Config};
 use wasm_bindgen::prelude::{JsValue, wasm_bindgen};
 
+/// It is smaller and faster than the default.
+#[cfg(target_family = "wasm")]
+#[global_allocator]
+static ALLOCATOR: talc::wasm::WasmDynamicTalc = talc::wasm::new_wasm_dynamic_allocator();
+
 /// A checked policy.
 #[wasm_bindgen]
 pub struct Policy(shellvet_policy::Policy);
@@ -21,6 +26,10 @@ impl Policy {
     /// Reads and checks a policy.
     #[wasm_bindgen(constructor)]
     pub fn new(json: &str) -> Result<Self, String> {
+        // The default needs no checks, so their code is never compiled.
+        if json == "{}" {
+            return Ok(Self(shellvet_policy::Policy::default()));
+        }
         let policy = Config::from_json(json).and_then(shellvet_policy::Policy::new);
         policy.map(Self).map_err(|error| error.to_string())
     }
@@ -32,9 +41,16 @@ impl Policy {
         value.map(|value| value.to_string()).map_err(|error| error.to_string())
     }
 
-    /// The decision on a call, with its spans in UTF-16 units.
-    pub fn check(&self, call: &str, context: &str) -> Result<JsValue, String> {
-        let call: Call = parse("call", call)?;
+    /// The decision on a call, with its spans in UTF-16 units. The call's command may come apart
+    /// from its JSON, which spares a long one from being escaped and read back.
+    pub fn check(
+        &self,
+        call: &str,
+        command: Option<String>,
+        context: &str,
+    ) -> Result<JsValue, String> {
+        let mut call: Call = parse("call", call)?;
+        call.command = command.or(call.command);
         let context = parse("context", context)?;
         let mut decision = self.0.check(&call, &context).map_err(|error| error.to_string())?;
         utf16::convert_spans(&mut decision, call.text());

@@ -3,50 +3,50 @@
 use std::sync::OnceLock;
 
 use super::spec::Spec;
-use crate::own_data::read_own_json;
 use crate::text::glob_matches;
 
-/// Of bytes in `PACKED`, or of entries.
+/// Of bytes in `TEXT`, or of entries.
 type Range = [u32; 2];
-/// A program's name: its start in `PACKED`, its length, and its entry.
+/// A program's name: its start in `TEXT`, its length, and its entry.
 type Name = (u32, u16, u16);
 
-// Each entry of `PACKED` is a name, aliases and JSON. The programs come first.
+// An entry has a name and aliases in `TEXT`, and the rest in `SPECS`. The programs come first.
 include!(concat!(env!("OUT_DIR"), "/specs.rs"));
-static PACKED: &str = include_str!(concat!(env!("OUT_DIR"), "/specs.txt"));
+static TEXT: &str = include_str!(concat!(env!("OUT_DIR"), "/names.txt"));
+static SPECS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/specs.bin"));
 static UNPACKED: [OnceLock<Option<Box<Spec>>>; SPEC_COUNT] =
     [const { OnceLock::new() }; SPEC_COUNT];
 
 fn text([start, end]: Range) -> &'static str {
-    PACKED.get(start as usize..end as usize).unwrap_or_default()
+    TEXT.get(start as usize..end as usize).unwrap_or_default()
 }
 
-/// Where an entry's name, aliases and JSON are.
-fn parts(entry: usize) -> Option<[Range; 3]> {
-    let (start, [name, aliases]) = (*STARTS.get(entry)?, NAME_LENGTHS.get(entry)?.map(u32::from));
-    let json = start + name + aliases;
-    Some([[start, start + name], [start + name, json], [json, *STARTS.get(entry + 1)?]])
+/// An entry's name and aliases.
+fn names_of(entry: usize) -> Option<(&'static str, &'static str)> {
+    let &[start, middle, end] = NAME_STARTS.get(entry * 2..)?.first_chunk()?;
+    Some((text([start, middle]), text([middle, end])))
 }
 
 /// The name and aliases of each entry in the range.
 fn names([start, end]: Range) -> impl Iterator<Item = (&'static str, &'static str)> + Clone {
-    (start as usize..end as usize)
-        .filter_map(parts)
-        .map(|[name, aliases, _]| (text(name), text(aliases)))
+    (start as usize..end as usize).filter_map(names_of)
 }
 
 fn unpack(entry: usize) -> Option<(&'static str, &'static Spec)> {
-    let [name, _, json] = parts(entry)?;
-    let packed_subs = FIRST_SUBS.get(entry..)?.first_chunk()?.map(u32::from);
     // A test loads every spec. One that failed here would be unknown.
-    let load = || Some(Box::new(Spec { packed_subs, ..read_own_json(text(json))? }));
-    Some((text(name), UNPACKED.get(entry)?.get_or_init(load).as_deref()?))
+    let load = || {
+        let &[start, end] = SPEC_STARTS.get(entry..)?.first_chunk()?;
+        let spec = postcard::from_bytes(SPECS.get(start as usize..end as usize)?).ok()?;
+        let packed_subs = FIRST_SUBS.get(entry..)?.first_chunk()?.map(u32::from);
+        Some(Box::new(Spec { packed_subs, ..spec }))
+    };
+    Some((names_of(entry)?.0, UNPACKED.get(entry)?.get_or_init(load).as_deref()?))
 }
 
 /// The program or shared table called `name`, with its own name.
 pub fn program(name: &str) -> Option<(&'static str, &'static Spec)> {
     let bytes = |&(start, length, _): &Name| {
-        PACKED.as_bytes().get(start as usize..start as usize + length as usize).unwrap_or_default()
+        TEXT.as_bytes().get(start as usize..start as usize + length as usize).unwrap_or_default()
     };
     let exact =
         NAMES.binary_search_by_key(&name.as_bytes(), bytes).ok().and_then(|at| NAMES.get(at));

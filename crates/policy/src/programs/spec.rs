@@ -1,4 +1,6 @@
 //! The program-spec format. `docs/programs.md` is its manual.
+//!
+//! `build.rs` includes this file and `effects.rs`, so they use nothing else of the crate.
 
 use std::collections::BTreeMap;
 use std::sync::OnceLock;
