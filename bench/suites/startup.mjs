@@ -3,7 +3,6 @@
 import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { pathToFileURL } from "node:url";
 import { gzipSync } from "node:zlib";
 
 import { launchBrowser, serve } from "../../pkg/test/support/browser.mjs";
@@ -17,23 +16,23 @@ const dist = join(repository, "pkg/dist");
 const call = { command: "git status --short && grep -rn TODO src | head -20" };
 
 /** Runs `code` in a new process. Node's own start-up is not counted. */
-function timeInNode(type, code) {
+function timeInNode(type, code, cwd = repository) {
   const timed = `const start = performance.now(); ${code};
     const time = performance.now() - start;
     console.log(JSON.stringify([time, process.resourceUsage().maxRSS / 1024]));`;
-  return JSON.parse(execFileSync(process.execPath, [`--input-type=${type}`, "--eval", timed], { cwd: repository }));
+  return JSON.parse(execFileSync(process.execPath, [`--input-type=${type}`, "--eval", timed], { cwd }));
 }
 
 function inNode(rounds) {
   const json = JSON.stringify;
   const decide = `new Policy().check(${json(call)}, ${json(context)})`;
-  const peer = json(pathToFileURL(join(npmPackage("cc-safety-net"), "dist/api.js")));
+  // Each is imported by name, from its own folder.
   const contenders = [
     ["shellvet, ESM", "module", `const { Policy } = await import("shellvet"); ${decide}`],
     ["shellvet, CommonJS", "commonjs", `const { Policy } = require("shellvet"); ${decide}`],
-    ["cc-safety-net", "module", `(await import(${peer})).checkCommand(${json({ ...call, cwd: repository })})`],
+    ["cc-safety-net", "module", `(await import("cc-safety-net/api")).checkCommand(${json({ ...call, cwd: repository })})`, npmPackage("cc-safety-net")],
   ];
-  const turns = Array.from({ length: rounds }, () => contenders.map(([, type, code]) => timeInNode(type, code)));
+  const turns = Array.from({ length: rounds }, () => contenders.map(([, ...run]) => timeInNode(...run)));
   const summarize = (runs) => ({ ...spread(runs.map(([time]) => time)), megabytes: Math.max(...runs.map(([, memory]) => memory)) });
   return Object.fromEntries(contenders.map(([name], index) => [name, summarize(turns.map((turn) => turn[index]))]));
 }
