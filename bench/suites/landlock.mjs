@@ -2,7 +2,7 @@
 
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdtempSync, realpathSync, writeFileSync } from "node:fs";
+import { mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 
@@ -16,8 +16,11 @@ const SANDLOCK = `import os, sys
 from sandlock import Sandbox
 for line in sys.stdin:
     box = Sandbox(fs_readable=["/"], fs_writable=[os.getcwd(), os.environ["HOME"], "/tmp", "/dev/null"], fs_denied=[os.path.abspath(".env")])
-    result = box.run(["bash", "-c", line], timeout=120)
+    result = box.run(["bash", "-c", line], timeout=20)
     print("ok" if result.success else repr(result), flush=True)`;
+
+/** A peer may hang. This is longer than sandlock's own timeout. */
+const PATIENCE_MS = 25_000;
 
 const JOBS = {
   "`touch f`": { setUp: "", command: "touch f", rounds: 60 },
@@ -47,7 +50,7 @@ export default async function landlock({ quick }) {
   const pipEnvironment = { ...process.env };
   await withScratchHome(async (folder) => {
     delete process.env.CARGO_TARGET_DIR;
-    const [PYTHONPATH, policy, landstripFile] = ["python", "policy.toml", "landstrip.json"].map((name) => join(folder, name));
+    const [PYTHONPATH, policy] = ["python", "policy.toml"].map((name) => join(folder, name));
     execFileSync("python3", ["-m", "pip", "install", "--quiet", "--target", PYTHONPATH, "sandlock"], { env: pipEnvironment });
     writeFileSync(policy, "[sandbox]\nbackend = 'landlock'\n");
     writeFileSync(join(process.env.HOME, ".gitconfig"), "[user]\nname = Bench\nemail = bench@example.com\n");
@@ -56,8 +59,12 @@ export default async function landlock({ quick }) {
       const cwd = mkdtempSync(join(folder, "app"));
       const shell = (script) => execFileSync("bash", ["--norc", "-euc", script], { cwd, env: { ...process.env, npm } });
       shell(`echo A=dummy > .env; echo .env > .gitignore; ${setUp}`);
-      const filesystem = { allowWrite: [cwd, process.env.HOME, "/tmp", "/dev/null"], denyRead: [join(cwd, "**/.env")] };
-      writeFileSync(landstripFile, JSON.stringify({ filesystem }));
+      const allowWrite = [cwd, process.env.HOME, "/tmp", "/dev/null"];
+      const underLandstrip = (name, filesystem) => {
+        const file = join(folder, `${name}.json`);
+        writeFileSync(file, JSON.stringify({ filesystem }));
+        return () => finish([landstrip, "run", "--policy", file, "--", "bash", "-c", command], { cwd, timeout: PATIENCE_MS });
+      };
       const box = await open(cwd, { sandbox: { backend: "landlock" } }, { onAsk: () => true });
       const python = spawn("python3", ["-c", SANDLOCK], { cwd, env: { ...process.env, PYTHONPATH }, stdio: ["pipe", "pipe", "inherit"] });
       const answers = createInterface(python.stdout);
@@ -65,10 +72,14 @@ export default async function landlock({ quick }) {
         outside: () => finish(["bash", "-c", command], { cwd }),
         "`box.run`": () => succeed(box.run({ command })),
         "`shellvet run`": () => finish(cli(cwd, command, "--yes", "--policy", policy)),
-        landstrip: () => finish([landstrip, "run", "--policy", landstripFile, "--", "bash", "-c", command], { cwd }),
+        landstrip: underLandstrip("hiding", { allowWrite, denyRead: [join(cwd, "**/.env")] }),
+        "landstrip, hiding nothing": underLandstrip("open", { allowWrite }),
         "sandlock, from a running Python": async () => {
           python.stdin.write(`${command}\n`);
-          const [answer] = await once(answers, "line");
+          const [answer] = await once(answers, "line", { signal: AbortSignal.timeout(PATIENCE_MS) }).catch(() => {
+            python.kill("SIGKILL");
+            return ["it doesn't end"];
+          });
           if (answer !== "ok") throw new Error(`sandlock: ${answer}`);
         },
       };
@@ -78,10 +89,11 @@ export default async function landlock({ quick }) {
         await calls[peer]().catch((error) => {
           console.log(`\n${peer} fails at ${title}: ${error.message.split("\n")[0].slice(-150)}`);
           delete calls[peer];
+          rmSync(join(cwd, ".git/index.lock"), { force: true });
         });
       }
       timeTable(title, await timeCalls(calls, { rounds: quick ? 2 : rounds, warmup: 1, between }));
-      python.stdin.end();
+      python.kill();
       await box.close();
     }
   });
