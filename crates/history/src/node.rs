@@ -43,7 +43,15 @@ pub struct Node {
 impl Node {
     /// What has `name` in `folder`, or with an empty name the file that `folder` has open.
     pub fn at(folder: impl AsFd, name: &OsStr) -> Result<Option<Self>> {
-        let flags = AtFlags::SYMLINK_NOFOLLOW | AtFlags::EMPTY_PATH;
+        Self::find(folder, name, AtFlags::SYMLINK_NOFOLLOW | AtFlags::EMPTY_PATH)
+    }
+
+    /// What the symlink `name` leads to.
+    pub fn behind(folder: impl AsFd, name: &OsStr) -> Result<Self> {
+        Self::find(folder, name, AtFlags::empty())?.ok_or(Errno::NOENT)
+    }
+
+    fn find(folder: impl AsFd, name: &OsStr, flags: AtFlags) -> Result<Option<Self>> {
         let found = match statx(&folder, name, flags, StatxFlags::BASIC_STATS | StatxFlags::BTIME) {
             Err(Errno::NOENT) => return Ok(None),
             found => found?,

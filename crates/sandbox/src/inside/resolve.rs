@@ -134,14 +134,16 @@ impl Resolver<'_> {
             (path.len() > 1 && path.starts_with(b"/") && !path.ends_with(b" (deleted)"))
                 .then_some(())?;
         }
-        let mut parts = at.text.split(|&byte| byte == b'/');
+        let trimmed = at.text.strip_suffix(b"/");
+        let mut parts = trimmed.unwrap_or(&at.text).split(|&byte| byte == b'/');
         let name = parts.next_back().filter(|name| !matches!(*name, b"" | b"."))?;
         for part in parts.filter(|part| !matches!(*part, b"" | b".")).chain([name]) {
             (part != b"..").then_some(())?;
             path.push(b'/');
             path.extend_from_slice(part);
         }
-        Place::at(OsStr::from_bytes(&path).as_ref()).ok()
+        let place = Place::at(OsStr::from_bytes(&path).as_ref()).ok()?;
+        Some(Place { wants_folder: trimmed.is_some(), ..place })
     }
 
     fn follow_counting(

@@ -100,17 +100,19 @@ impl Reader {
 
     /// Ends a process that runs a hidden program, before it can load code of the command's choice.
     pub fn check_program(&self, caller: Caller) -> Result<()> {
-        let program = own_proc::open(&format!("{}/exe", caller.0), HANDLE)?;
-        let node = Node::of(&program)?;
-        if lock(&self.shown_programs).contains(&node.id) {
+        let link = format!("{}/exe", caller.0);
+        let id = Node::behind(own_proc::folder(), link.as_ref())?.id;
+        if lock(&self.shown_programs).contains(&id) {
             return Ok(());
         }
+        let program = own_proc::open(&link, HANDLE)?;
+        let node = Node::of(&program)?;
         let path = own_proc::read_link(&own_proc::path_to(&program))?;
         let path = path.as_os_str().as_bytes();
         let path = path.strip_suffix(b" (deleted)").filter(|_| node.links == 0).unwrap_or(path);
         let path = Path::new(std::ffi::OsStr::from_bytes(path));
         let is_shown = match Place::at(path) {
-            _ if Node::of(own_proc::open("self/exe", HANDLE)?)?.id == node.id => true,
+            _ if Node::behind(own_proc::folder(), "self/exe".as_ref())?.id == node.id => true,
             _ if node.links == 0 => {
                 let is_in_memory = path.as_os_str().as_bytes().starts_with(b"/memfd:");
                 (is_in_memory || self.sight.right(path) >= Right::Read)
