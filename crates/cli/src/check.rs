@@ -35,10 +35,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let mut setup = args.options.load()?;
     setup.context.sandboxed = args.sandboxed;
     let Some(command) = args.command else {
-        return match batch(&setup) {
-            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
-            _ => Ok(ExitCode::SUCCESS),
-        };
+        return crate::stdout::finish(batch(&setup));
     };
     let decision = setup.policy.check(&Call::command(&command), &setup.context)?;
     let text = if args.json {

@@ -12,6 +12,7 @@ mod rules;
 #[cfg_attr(not(target_os = "linux"), path = "sandboxed/elsewhere.rs")]
 mod sandboxed;
 mod schema;
+mod stdout;
 
 use std::process::ExitCode;
 

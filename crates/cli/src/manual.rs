@@ -1,7 +1,6 @@
 //! `shellvet completions` and `shellvet man`, both made from the argument definitions.
 
 use std::fs;
-use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -9,6 +8,7 @@ use anyhow::Context;
 use clap::CommandFactory;
 
 use crate::Cli;
+use crate::stdout::print;
 
 #[derive(clap::Args)]
 pub struct CompletionsArgs {
@@ -38,12 +38,4 @@ pub fn man(args: ManArgs) -> anyhow::Result<ExitCode> {
         .and_then(|()| clap_mangen::generate_to(Cli::command(), &folder))
         .with_context(|| format!("can't write to {}", folder.display()))?;
     Ok(ExitCode::SUCCESS)
-}
-
-/// A reader that stops early, such as `head`, is no error.
-pub fn print(text: &[u8]) -> anyhow::Result<ExitCode> {
-    match io::stdout().write_all(text) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(ExitCode::SUCCESS),
-    }
 }

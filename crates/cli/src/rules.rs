@@ -1,7 +1,6 @@
 //! `shellvet rules`.
 
 use std::fmt::Write as _;
-use std::io::{self, Write as _};
 use std::process::ExitCode;
 
 use anyhow::Context as _;
@@ -70,10 +69,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             if args.json { serde_json::to_string(&rule.0)? + "\n" } else { explain(&rule) }
         }
     };
-    match io::stdout().write_all(if args.json { text } else { visible(&text) }.as_bytes()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(ExitCode::SUCCESS),
-    }
+    crate::stdout::print(if args.json { text } else { visible(&text) }.as_bytes())
 }
 
 /// A rule with its id and its behavior after overrides, and whether it is on.

@@ -25,7 +25,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         Document::Policy => text::<Config>(),
         Document::Protocol => text::<Protocol>(),
     };
-    crate::manual::print(schema?.as_bytes())
+    crate::stdout::print(schema?.as_bytes())
 }
 
 pub fn text<T: JsonSchema>() -> serde_json::Result<String> {

@@ -9,9 +9,9 @@ use shellvet_runner::{Requester, Session};
 
 use super::changes;
 use super::runtime::block_on;
-use crate::manual::print;
 use crate::options::PolicyOptions;
 use crate::report::one_line;
+use crate::stdout::print;
 
 /// A longer command is cut short in a list.
 const MAX_COMMAND_CHARACTERS: usize = 100;

@@ -8,9 +8,9 @@ use shellvet_host::paths::real_path;
 
 use super::address::{Sockets, key};
 use super::messages::{Line, ToClient, ToSession};
-use crate::manual::print;
 use crate::report::one_line;
 use crate::sandboxed::runtime::block_on;
+use crate::stdout::print;
 
 #[derive(clap::Args)]
 pub struct ListArgs {
