@@ -12,9 +12,14 @@ use rustix::mount::MountAttrFlags;
 use rustix::path::Arg;
 use rustix::process::Pid;
 
+/// The error's number, or `EIO` if it has none.
+pub fn errno(error: io::Error) -> Errno {
+    Errno::from_io_error(&error).unwrap_or(Errno::IO)
+}
+
 fn checked(value: impl Into<c_long>) -> Result<c_long> {
     match value.into() {
-        -1 => Err(Errno::from_io_error(&io::Error::last_os_error()).unwrap_or(Errno::IO)),
+        -1 => Err(errno(io::Error::last_os_error())),
         value => Ok(value),
     }
 }

@@ -36,9 +36,12 @@ fn is_submodules_folder(path: &Path, value: &str) -> bool {
     let folder = path.parent().and_then(Path::to_str).unwrap_or_default();
     let end = normalize(folder, value);
     let rest = below(top, &end).filter(|rest| rest.split('/').all(|it| !matches!(it, "" | ".git")));
-    // A `..` after a name could climb out of a symlink.
-    let climbs_late = value.split('/').skip_while(|part| *part == "..").any(|part| part == "..");
-    inner.contains("modules/") && rest.is_some() && !climbs_late
+    inner.contains("modules/") && rest.is_some() && !climbs_late(value)
+}
+
+/// Whether a `..` follows a name, which could be a symlink now or later.
+pub fn climbs_late(path: &str) -> bool {
+    path.split('/').skip_while(|part| *part == "..").any(|part| part == "..")
 }
 
 pub fn parse(text: &[u8]) -> Option<Vec<Setting>> {

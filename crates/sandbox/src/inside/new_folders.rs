@@ -16,7 +16,7 @@ use shellvet_host::files::random_name;
 use super::capabilities;
 use super::mounts::{self, COPY};
 use crate::plan::new_folders::{UNMADE, is_unmade};
-use crate::sys;
+use crate::sys::{self, errno};
 use crate::wire::Terms;
 
 #[derive(Default)]
@@ -113,8 +113,4 @@ impl Drop for NewFolders {
 
 fn put_back(aside: &Path, path: &Path) -> io::Result<()> {
     Ok(renameat_with(CWD, aside, CWD, path, RenameFlags::NOREPLACE)?)
-}
-
-fn errno(error: io::Error) -> Errno {
-    Errno::from_io_error(&error).unwrap_or(Errno::IO)
 }

@@ -24,6 +24,7 @@ use crate::guard::{Facts, Protection, Staged, can_approve, wording};
 use crate::inside::own_proc;
 use crate::inside::resolve::Place;
 use crate::memory::in_memory;
+use crate::sys;
 use crate::wire::Claim;
 
 /// Each holds a descriptor.
@@ -243,7 +244,7 @@ fn write(recorder: &mut Recorder, path: &Path, content: &[u8], mode: Mode) -> Re
         recorder.create(place.name(), false, || openat(&place.folder, &place.last, flags, mode));
     let mut file = File::from(file.map_err(errno)?);
     fchmod(&file, mode)?;
-    file.write_all(content).map_err(|error| Errno::from_io_error(&error).unwrap_or(Errno::IO))?;
+    file.write_all(content).map_err(sys::errno)?;
     Ok(place)
 }
 
@@ -267,10 +268,8 @@ fn leads_to_guarded_git_folder(gate: &Gate, file: &Path, content: &[u8]) -> bool
         return false;
     };
     let traced = trace(&file.with_file_name(target));
-    // A `..` after a name could be made to climb out of a symlink later.
-    let climbs_late = target.split('/').skip_while(|part| *part == "..").any(|part| part == "..");
     traced.links.is_empty()
-        && !climbs_late
+        && !config::climbs_late(target)
         && !target.contains('\0')
         && gate.guard.protection(&traced.end.join("config").to_string_lossy())
             == Some(Protection::GitSettings)

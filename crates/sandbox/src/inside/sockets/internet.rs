@@ -17,6 +17,7 @@ use shellvet_host::protocol::{Violation, ViolationKind};
 use super::host_network::HostNetwork;
 use crate::inside::link::Link;
 use crate::inside::names::{self, Names};
+use crate::sys::errno;
 use crate::wire::{PROXY_PORT, Report, Terms};
 
 const DNS_PORT: u16 = 53;
@@ -58,10 +59,9 @@ impl Internet {
         address: &[u8],
         host: Option<&HostNetwork>,
     ) -> Result<Route> {
+        let Some(address) = parse(address) else { return Ok(Route::Inside) };
         let route = self.choose_route(link, socket, address, host)?;
-        let (Route::Inside, Some(host), Some(address)) = (&route, host, parse(address)) else {
-            return Ok(route);
-        };
+        let (Route::Inside, Some(host)) = (&route, host) else { return Ok(route) };
         let ip = address.ip().to_canonical();
         if sockopt::socket_type(socket)? != SocketType::STREAM
             || !(ip.is_loopback() || ip.is_unspecified())
@@ -77,10 +77,9 @@ impl Internet {
         &self,
         link: &Link,
         socket: &OwnedFd,
-        address: &[u8],
+        address: SocketAddr,
         host: Option<&HostNetwork>,
     ) -> Result<Route> {
-        let Some(address) = parse(address) else { return Ok(Route::Inside) };
         let (ip, port) = (address.ip().to_canonical(), address.port());
         let name = match ip {
             IpAddr::V4(ip) => self.names.as_ref().and_then(|names| names.at(ip)),
@@ -157,10 +156,6 @@ fn loopback_like(address: SocketAddr) -> SocketAddr {
         IpAddr::V6(_) => Ipv6Addr::LOCALHOST.into(),
     };
     SocketAddr::new(ip, 0)
-}
-
-fn errno(error: std::io::Error) -> Errno {
-    Errno::from_io_error(&error).unwrap_or(Errno::IO)
 }
 
 /// Whether a server listens at `address`. The test never takes the port from one that is starting.
