@@ -17,11 +17,10 @@ mod staging;
 mod state;
 mod umask;
 
-use std::os::fd::OwnedFd;
-
+pub use self::creating::bind;
 pub use self::errand::Stop;
 pub use self::gate::{Covering, Gate};
-pub use self::opening::{Step, open_again, reopen};
+pub use self::opening::{Step, WRITING, open_again, open_terminal, reopen};
 pub use self::pipes::Pipes;
 pub use self::state::Files;
 pub use self::umask::OWN_UMASK;
@@ -45,16 +44,6 @@ pub fn perform(files: &mut Files, resolver: &Resolver, call: &FileCall) -> Resul
         FileCall::Change(existing, change) => changing::change(files, resolver, existing, change),
     }
     .map(|()| Step::Done(Done::Success))
-}
-
-/// Binds a Unix socket to `path`, and returns a handle of the new file.
-pub fn bind(
-    files: &mut Files,
-    resolver: &Resolver,
-    socket: &OwnedFd,
-    path: &[u8],
-) -> Result<OwnedFd, Stop> {
-    creating::bind(files, resolver, socket, path)
 }
 
 /// Call it when no process is left.

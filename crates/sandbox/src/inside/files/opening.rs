@@ -13,16 +13,16 @@ use super::gate::{Permit, Target};
 use super::removing::remove_hidden;
 use super::state::Files;
 use super::umask::with_umask;
-use crate::guard::Shape;
-use crate::guard::{Operation, Protection, Staged};
+use crate::guard::{Operation, Protection, Shape, Staged};
 use crate::inside::call::Done;
+use crate::inside::caller::Caller;
 use crate::inside::own_proc::{self, HANDLE};
 use crate::inside::resolve::{Found, Place, Resolver};
 use crate::inside::syscalls::At;
 
 /// Our copy must not become our terminal.
 const OURS: OFlags = OFlags::NOCTTY.union(OFlags::CLOEXEC);
-const WRITING: OFlags = OFlags::WRONLY.union(OFlags::RDWR).union(OFlags::TRUNC);
+pub const WRITING: OFlags = OFlags::WRONLY.union(OFlags::RDWR).union(OFlags::TRUNC);
 const ANY_EXECUTE: u32 = 0o111;
 
 /// How far a call has come under the locks.
@@ -114,8 +114,7 @@ fn open_existing(
             );
         }
         FileType::CharacterDevice if place.text == "/dev/tty" => {
-            let terminal = resolver.caller.terminal().ok_or(Errno::NXIO)?;
-            return Ok(reopen(fs::open(terminal, HANDLE, Mode::empty())?, flags)?);
+            return Ok(open_terminal(resolver.caller, flags)?);
         }
         _ if !flags.intersects(WRITING) => return Ok(reopen(place.handle()?, flags)?),
         _ => {}
@@ -165,6 +164,12 @@ fn stage(
     )?;
     files.note_arrival(place);
     Ok(opened(file, flags, 0))
+}
+
+/// Opens what `/dev/tty` means to `caller`.
+pub fn open_terminal(caller: Caller, flags: OFlags) -> Result<Step, Errno> {
+    let terminal = caller.terminal().ok_or(Errno::NXIO)?;
+    reopen(fs::open(terminal, HANDLE, Mode::empty())?, flags)
 }
 
 pub fn reopen(handle: OwnedFd, flags: OFlags) -> Result<Step, Errno> {

@@ -18,14 +18,13 @@ use super::proc_files;
 use crate::inside::call::Done;
 use crate::inside::caller::Caller;
 use crate::inside::covers;
-use crate::inside::files::{Step, open_again, reopen};
+use crate::inside::files::{Step, WRITING, open_again, open_terminal, reopen};
 use crate::inside::own_proc::{self, HANDLE};
 use crate::inside::resolve::{Found, Place, Resolver};
 use crate::inside::sight::{Right, Sight};
 use crate::inside::syscalls::{At, Existing};
 use crate::wire::{Cover, Terms};
 
-const WRITING: OFlags = OFlags::WRONLY.union(OFlags::RDWR).union(OFlags::TRUNC);
 const PTMX: (u32, u32) = (5, 2);
 
 pub struct Reader {
@@ -223,8 +222,7 @@ impl Reader {
         if !self.sight.shows_device(&place.path, node) && !place.is_held {
             return Err(Errno::NOENT);
         } else if place.text == "/dev/tty" {
-            let terminal = caller.terminal().ok_or(Errno::NXIO)?;
-            return reopen(fs::open(terminal, HANDLE, Mode::empty())?, flags);
+            return open_terminal(caller, flags);
         }
         let handle = same(place.handle()?, node)?;
         let (file, device) = (open_again(&handle, flags)?, fs::fstat(&handle)?.st_rdev);
