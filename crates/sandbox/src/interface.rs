@@ -68,10 +68,10 @@ pub struct Launch {
     pub origin: Origin,
     /// The paths in the call's text. If it fails, those that are hidden are reported.
     pub named_paths: Vec<String>,
-    /// The `paths` of the grant, if a person has approved it.
-    pub approved_paths: Vec<String>,
     /// Those of them that the call spells from home.
     pub paths_from_home: Vec<String>,
+    /// The `paths` of the grant, if a person has approved it.
+    pub approved_paths: Vec<String>,
     /// The repository's remotes count among `named_paths`.
     pub uses_git_remote: bool,
     /// It may connect to the sockets of `allowUnixSockets`.

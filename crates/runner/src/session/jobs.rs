@@ -183,7 +183,9 @@ impl Session {
         let mut excess =
             jobs.all.iter().filter(|job| job.has_ended()).count().saturating_sub(MAX_ENDED);
         jobs.all.retain(|job| {
-            !job.has_ended() || excess.checked_sub(1).map(|fewer| excess = fewer).is_none()
+            let is_forgotten = excess > 0 && job.has_ended();
+            excess -= usize::from(is_forgotten);
+            !is_forgotten
         });
         jobs.all.push(job.clone());
         job

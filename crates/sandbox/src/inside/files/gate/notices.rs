@@ -51,7 +51,6 @@ impl Notices {
             self.has_committed |= path.ends_with("/COMMIT_EDITMSG");
             return;
         };
-        let is_routine = |rest: &&str| ROUTINE.iter().any(|known| below(known, rest).is_some());
         if PROGRAM_FOLDERS.contains(&folder) && self.programs.len() < MAX_NOTED {
             self.programs.insert(path.to_owned());
         } else if let Some(rest) = below(&self.home, path).filter(|rest| !is_routine(rest))
@@ -65,8 +64,7 @@ impl Notices {
     }
 
     pub fn is_news_in_home(&self, path: &str) -> bool {
-        below(&self.home, path)
-            .is_some_and(|rest| !ROUTINE.iter().any(|it| below(it, rest).is_some()))
+        below(&self.home, path).is_some_and(|rest| !is_routine(rest))
     }
 
     /// Call it when the command has ended. What it has removed again is no news.
@@ -92,6 +90,10 @@ impl Notices {
         let unsigned = (self.signs_commits && self.has_committed).then(|| UNSIGNED.to_owned());
         programs.or(in_home).into_iter().chain(unsigned).collect()
     }
+}
+
+fn is_routine(from_home: &str) -> bool {
+    ROUTINE.iter().any(|known| below(known, from_home).is_some())
 }
 
 fn listed(paths: impl Iterator<Item = String>) -> Option<String> {
