@@ -103,7 +103,7 @@ impl Migration<'_> {
             return Ok(());
         }
         let log = Log::read(store, name)?;
-        let differences = Net::of(log.records.iter().map(|record| (0, record))).differences();
+        let differences = Net::of_one(&log).differences();
         let counts = ChangeCounts::of(differences.iter().map(|difference| difference.kind));
         let row = Row { counts, time: applied.milliseconds(), ..Row::new(&log, &writer) };
         index::append(store, vec![row]).map(|()| seal::close(store, name))
@@ -152,8 +152,7 @@ impl Migration<'_> {
         let content =
             |node: &Node| if node.is_file() { Content::Copied(number) } else { Content::Unneeded };
         let removal = before.map(|node| Step::Removed(node.clone(), content(&node), Vec::new()));
-        // No file has this time, so an undo will find that it has changed.
-        let changed = after.map(|node| Node { modified: Time(0, u32::MAX), ..node });
+        let changed = after.map(|node| Node { modified: Time::IMPOSSIBLE, ..node });
         let left = if is_applied || self.is_pending { now } else { changed };
         let creation =
             left.map(|left| vec![Step::Created { is_link: false }, Step::Left(Some(left))]);

@@ -10,7 +10,7 @@ use rustix::io::Errno;
 use shellvet_host::protocol::ChangeKind;
 
 use crate::disk::Disk;
-use crate::log::{Content, Record, Step};
+use crate::log::{Content, Log, Record, Step};
 use crate::node::{FileId, Node, Time};
 
 /// What is known inside a folder, each by the rest of its path.
@@ -74,6 +74,10 @@ pub struct Net {
 }
 
 impl Net {
+    pub fn of_one(log: &Log) -> Self {
+        Self::of(log.records.iter().map(|record| (0, record)))
+    }
+
     /// Each record comes with the index of its log.
     pub fn of<'r>(records: impl IntoIterator<Item = (usize, &'r Record)>) -> Self {
         let mut net = Self::default();

@@ -124,6 +124,9 @@ impl Node {
 }
 
 impl Time {
+    /// No file has this time, so an undo finds one that is recorded with it changed.
+    pub(crate) const IMPOSSIBLE: Self = Self(0, u32::MAX);
+
     pub fn now() -> Self {
         let now = std::time::UNIX_EPOCH.elapsed().unwrap_or_default();
         Self(now.as_secs() as i64, now.subsec_nanos())

@@ -150,7 +150,7 @@ fn kept_files(store: &Store, rows: &[Row]) -> Vec<KeptFile> {
             };
             files.push(KeptFile { row: index, worth, bytes: record.kept_bytes(), file, shown });
         }
-        let differences = Net::of(log.records.iter().map(|record| (0, record))).differences();
+        let differences = Net::of_one(&log).differences();
         let written = differences
             .into_iter()
             .filter(|it| it.kind == ChangeKind::Created || it.content.is_some());

@@ -60,8 +60,7 @@ pub fn close(store: &Store, log: &str) {
 /// For a writer that died, `died` is when: what changed after that is somebody else's work.
 pub fn finish(store: &Store, mut writer: Writer, died: Option<Time>) -> io::Result<Finished> {
     let mut log = Log::read(store, &writer.name)?;
-    let fold = |log: &Log| Net::of(log.records.iter().map(|record| (0, record)));
-    let mut net = fold(&log);
+    let mut net = Net::of_one(&log);
     let found = store.disk.nodes(net.present());
     let mut left: HashMap<OsString, _> = found.map(|(path, node)| (path.into(), node)).collect();
     let unwritten = unwritten(store, &log, &left);
@@ -71,14 +70,13 @@ pub fn finish(store: &Store, mut writer: Writer, died: Option<Time>) -> io::Resu
         log.records[index].step = Step::Void(index);
     }
     if !unwritten.is_empty() {
-        net = fold(&log);
+        net = Net::of_one(&log);
     }
     let mut steps: Vec<_> = unwritten.iter().map(|&it| (PathBuf::new(), Step::Void(it))).collect();
     for path in net.present().map(Path::to_owned).collect::<Vec<_>>() {
         let mut node = left.remove(path.as_os_str()).flatten();
         if let Some(node) = node.as_mut().filter(|it| died.is_some_and(|died| it.changed > died)) {
-            // No file has this time, so an undo will find it changed.
-            (node.modified, node.staged) = (Time(0, u32::MAX), None);
+            (node.modified, node.staged) = (Time::IMPOSSIBLE, None);
         }
         net.note_left(&path, node.clone());
         steps.push((path, Step::Left(node)));
