@@ -4,10 +4,17 @@ set positional-arguments
 
 export CARGO_TARGET_DIR := justfile_directory() / "target"
 python := justfile_directory() / ".tools/python/bin/python"
+# A static binary runs on any Linux. With nothing to relocate, it also starts sooner.
+static := "-C target-feature=+crt-static -C relocation-model=static"
 node_test := "--test --test-concurrency=1 --test-reporter=spec --test-timeout=600000"
 
 # Build target/release/shellvet and the npm package in pkg/
-build: binary wasm (package "release")
+build: compile (package "release")
+
+# Each ends in a long step on one core
+[parallel]
+[private]
+compile: binary wasm
 
 # Run every test
 test: build wheel test-rust test-js test-python
@@ -34,9 +41,20 @@ check-cpython:
         cargo test --locked -p shellvet --test sandbox -- --nocapture cpythons_own_tests
 
 # Build the command line for macOS, where it has the policy alone
-cross-build:
-    PATH="${MAC_TOOLCHAIN:+$MAC_TOOLCHAIN:}$PATH" CARGO_PROFILE_DEV_DEBUG=0 \
-        cargo zigbuild --locked -p shellvet --target aarch64-apple-darwin
+cross-build profile="dev":
+    PATH="${CROSS_TOOLCHAIN:+$CROSS_TOOLCHAIN:}$PATH" CARGO_PROFILE_DEV_DEBUG=0 \
+        cargo zigbuild --locked -p shellvet --target aarch64-apple-darwin --profile "$1"
+
+# Build the binary and the wheel for Linux on the other processor
+[private]
+cross-linux target wheels:
+    #!/bin/sh
+    set -eu
+    export PATH="${CROSS_TOOLCHAIN:+$CROSS_TOOLCHAIN:}$PATH"
+    export CARGO_TARGET_{{ shoutysnakecase(target) }}_LINKER={{ replace(target, "-unknown", "") }}-gcc
+    cargo rustc --locked --release -p shellvet --bin shellvet --target "$1" -- {{ static }}
+    SHELLVET_BINARY="$PWD/target/release/shellvet" SHELLVET_CROSS_BINARY="$PWD/target/$1/release/shellvet" \
+        {{ python }} -B crates/python/packaging/backend.py "$2" --release --target "$1"
 
 # Run each fuzz target, or those named, for this many seconds
 fuzz seconds="60" *targets:
@@ -50,10 +68,13 @@ check-container profile runtime="runc": build
 jobs *names: build
     node tests/jobs/main.mjs "$@"
 
-# Write the npm tarballs to target/npm/, and the wheel to target/wheels/
-pack: build wheel
-    mkdir -p target/npm
-    npm pack --pack-destination target/npm ./pkg ./pkg/platform
+# Write a release to target/dist/ for x64, arm64 and macos, or those named
+pack *platforms: build wheel
+    node pkg/scripts/pack.mjs "$@"
+
+# Install what `pack` wrote, or by the routes named, and run a sandboxed command with each
+check-release *routes:
+    tests/release/try "$@"
 
 # Check formatting, lints and types
 lint: build-debug (wheel "debug") lint-rust lint-js lint-python
@@ -77,10 +98,6 @@ test-js *files:
 # Run the Python tests, or some of them, against the last wheel
 test-python *args:
     PYTHONPATH="$PWD/target/python" {{ python }} -m pytest "$@"
-
-# Install the last commit with pip from its git URL, which compiles it afresh
-test-python-from-git: build wheel
-    SHELLVET_FROM_GIT=1 just test-python crates/python/tests/test_install.py
 
 test-rust:
     cargo test --locked --workspace
@@ -109,10 +126,9 @@ wheel profile="release":
         target/wheels --interpreter {{ python }} {{ if profile == "release" { "--release" } else { "" } }}
     {{ python }} -m pip install --quiet --no-index --target target/python target/wheels/*.whl
 
-# A static binary runs on any Linux. With nothing to relocate, it also starts sooner
+# Build target/release/shellvet alone
 binary:
-    cargo rustc --locked --release -p shellvet --bin shellvet -- \
-        -C target-feature=+crt-static -C relocation-model=static
+    cargo rustc --locked --release -p shellvet --bin shellvet -- {{ static }}
 
 # Generate crates/grammar/generated/ from grammar.js. The result is committed
 grammar:
@@ -125,18 +141,17 @@ grammar:
 wasm:
     #!/bin/sh
     set -eu
+    # Two progress bars would overwrite each other.
+    export CARGO_TERM_PROGRESS_WHEN=never
     export CC_wasm32_unknown_unknown="$(command -v clang-19 || echo clang)" AR_wasm32_unknown_unknown=ar
     export CFLAGS_wasm32_unknown_unknown="-DNDEBUG -mbulk-memory"
     export CARGO_TARGET_WASM32_UNKNOWN_UNKNOWN_RUSTFLAGS="-Cllvm-args=-inline-max-stacksize=48 -Cllvm-args=-disable-licm-promotion"
     PATH="${WASM_TOOLCHAIN:+$WASM_TOOLCHAIN:}$PATH" \
         cargo build --locked -p shellvet-wasm --target wasm32-unknown-unknown --profile wasm
-    wasm-bindgen --target web --experimental-reset-state-function --omit-default-module-path \
-        --remove-name-section --remove-producers-section \
-        --out-dir pkg/src/generated --out-name bindings target/wasm32-unknown-unknown/wasm/shellvet_wasm.wasm
+    cargo run --locked -p shellvet-bindgen -- target/wasm32-unknown-unknown/wasm/shellvet_wasm.wasm pkg/src/generated
 
 package profile:
     node pkg/scripts/build.mjs target/{{ profile }}/shellvet
-    node pkg/scripts/notices.mjs
     npm run --silent build --workspace node-demo
 
 # Compare the specs' read forms, or those of the programs named, with the real programs' help

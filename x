@@ -31,15 +31,34 @@ mkdir -p "$tools/bin"
 has node && has npm || die "install Node.js 20 or later, with npm"
 has cc || die "install a C compiler (build-essential on Debian and Ubuntu)"
 
+# The targets, other than this machine's, that the task builds for.
+cross=()
+[[ ${1:-} != @(ci|cross-build) ]] || cross=(aarch64-apple-darwin)
+if [[ ${1:-} == pack ]]; then
+  (($# > 1)) || set -- pack x64 arm64 macos
+  for platform in "${@:2}"; do
+    case $platform in
+      x64) [[ $(uname -m) == x86_64 ]] || cross+=(x86_64-unknown-linux-gnu) ;;
+      arm64) [[ $(uname -m) == aarch64 ]] || cross+=(aarch64-unknown-linux-gnu) ;;
+      macos) cross+=(aarch64-apple-darwin) ;;
+      *) die "there is no platform $platform: choose among x64, arm64 and macos" ;;
+    esac
+  done
+fi
+
 packages=()
+[[ ${cross[*]} != *aarch64-unknown* ]] || has aarch64-linux-gnu-gcc || packages+=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross)
+[[ ${cross[*]} != *x86_64-unknown* ]] || has x86_64-linux-gnu-gcc || packages+=(gcc-x86-64-linux-gnu libc6-dev-amd64-cross)
 has bwrap || packages+=(bubblewrap)
 has clang-19 || has clang || packages+=(clang)
 [[ ! ${1:-} =~ ^(test|bench|ci) ]] || has "${CHROMIUM:-chromium}" || packages+=(chromium)
 [[ ${1:-} != bench ]] || { has socat || packages+=(socat); has rg || packages+=(ripgrep); }
 [[ ${1:-} != jobs ]] || { has go || packages+=(golang-go); has make || packages+=(make); has curl || packages+=(curl); }
 [[ ! ${1:-} =~ ^(test|bench|ci) ]] || has curl || packages+=(curl)
+[[ ${1:-} != check-release ]] || has qemu-aarch64 || packages+=(qemu-user)
+[[ $* != check-release*arm64-machine* ]] || { has qemu-system-aarch64 || packages+=(qemu-system-arm); has cpio || packages+=(cpio); }
 needs_python='^(test|ci|lint|pack|wheel|bench|.*-python.*)$'
-[[ ! ${1:-} =~ ^test|$needs_python ]] || /usr/bin/python3 -c 'import ensurepip' 2>/dev/null || packages+=(python3-venv)
+[[ ! ${1:-} =~ ^test|check-release|$needs_python ]] || /usr/bin/python3 -c 'import ensurepip' 2>/dev/null || packages+=(python3-venv)
 if [[ ${1:-} =~ ^(test|ci|check-cpython) ]]; then
   for program in gdb less lsof tmux vi:vim-tiny pgrep:procps getfattr:attr getfacl:acl; do
     has "${program%:*}" || packages+=("${program#*:}")
@@ -59,6 +78,7 @@ if ((${#packages[@]})); then
     apt-get -qq update
     DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends "${packages[@]}" >/dev/null
   else
+    [[ ${packages[*]} != *-cross* ]] || die "a cross compiler works only when installed: sudo apt-get install ${packages[*]}"
     apt_unpack "${packages[@]}"
   fi
 fi
@@ -74,13 +94,17 @@ if [[ ! -d $tools/rust && ! -d $(rustc --print target-libdir --target $target 2>
 fi
 [[ ! -d $tools/rust ]] || export WASM_TOOLCHAIN=$tools/rust/bin
 
-if [[ ${1:-} == @(ci|cross-build) ]]; then
-  target=aarch64-apple-darwin
-  if [[ ! -d $tools/mac && ! -d $(rustc --print target-libdir --target $target 2>/dev/null) ]]; then
-    say "installing Rust's $target target"
-    { has rustup && rustup target add $target; } || conda "$tools/mac" rust=1.96.0 rust-std-$target=1.96.0
-  fi
-  [[ ! -d $tools/mac ]] || export MAC_TOOLCHAIN=$tools/mac/bin
+missing=()
+for target in "${cross[@]}"; do
+  [[ -d $tools/cross/lib/rustlib/$target || -d $(rustc --print target-libdir --target "$target") ]] || missing+=("$target")
+done
+if ((${#missing[@]})); then
+  say "installing Rust's targets: ${missing[*]}"
+  { has rustup && rustup target add "${missing[@]}"; } || conda "$tools/cross" rust=1.94.0 "${cross[@]/#/rust-std-}"
+fi
+[[ ! -d $tools/cross ]] || export CROSS_TOOLCHAIN=$tools/cross/bin
+
+if [[ ${cross[*]} == *darwin* ]]; then
   if [[ ! -x $tools/zig/bin/cargo-zigbuild ]]; then
     say "installing Zig into .tools/, to link for macOS"
     python3 -m venv "$tools/zig"
@@ -90,20 +114,20 @@ if [[ ${1:-} == @(ci|cross-build) ]]; then
   export CARGO_ZIGBUILD_PYTHON_PATH=$tools/zig/bin/python
 fi
 
-if ! has just; then
+# A just older than 1.42 can't read the justfile.
+if ! just --summary &>/dev/null && [[ ! -e $tools/bin/just ]]; then
   say "installing just into .tools/"
-  cargo install --quiet --locked --debug --root "$tools" just
-fi
-
-version=$(sed -n '/^name = "wasm-bindgen"$/{n;s/version = "\(.*\)"/\1/p;}' Cargo.lock)
-if [[ $(wasm-bindgen --version 2>/dev/null) != "wasm-bindgen $version" ]]; then
-  say "installing wasm-bindgen $version into .tools/"
-  cargo install --quiet --locked --debug --root "$tools" --bin wasm-bindgen "wasm-bindgen-cli@$version"
+  if has micromamba && conda "$tools/just" 'just>=1.42'; then
+    ln -sf ../just/bin/just "$tools/bin/"
+  else
+    CARGO_PROFILE_DEV_DEBUG=0 cargo install --locked --debug --root "$tools" just
+  fi
+  hash -r
 fi
 
 if [[ ${1:-} == grammar ]] && ! has tree-sitter; then
   say "installing tree-sitter's generator into .tools/"
-  cargo install --quiet --locked --debug --no-default-features --root "$tools" tree-sitter-cli@0.27.1
+  cargo install --locked --debug --no-default-features --root "$tools" tree-sitter-cli@0.27.1
 fi
 
 # When npm installs this repository, it has just done this itself.

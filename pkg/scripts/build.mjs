@@ -1,14 +1,17 @@
-// Builds pkg/dist and the platform package. `just wasm` must have run.
+// Builds pkg/dist and the platform package, with their notices and the wheel's. `just wasm` must have run.
 // Usage: node build.mjs PATH_OF_THE_SHELLVET_BINARY
 
 import { execFileSync } from "node:child_process";
-import { cpSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { cpSync, rmSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 
 import { build } from "esbuild";
 import { compile } from "json-schema-to-typescript";
+
+import { writeLicences, writeWheelNotices } from "./notices.mjs";
+import { HOST, writePlatformPackage } from "./platform.mjs";
 
 const binary = resolve(process.argv[2]);
 process.chdir(fileURLToPath(new URL("..", import.meta.url)));
@@ -73,24 +76,7 @@ async function bundle(target, main, others) {
   }
 }
 
-function writePlatformPackage() {
-  const { version, license } = JSON.parse(readFileSync("package.json"));
-  mkdirSync("platform");
-  cpSync(binary, "platform/shellvet");
-  writeJson("platform/package.json", {
-    name: `@shellvet/${process.platform}-${process.arch}`,
-    version,
-    description: "The shellvet runner, which the shellvet package starts",
-    license,
-    os: [process.platform],
-    cpu: [process.arch],
-    bin: { shellvet: "shellvet" },
-    files: ["LICENSE-*"],
-    preferUnplugged: true,
-  });
-}
-
-for (const folder of ["dist", "platform"]) rmSync(folder, { recursive: true, force: true });
+rmSync("dist", { recursive: true, force: true });
 await generateTypes();
 emitDeclarations();
 await bundle("esm", "index", ["node", "ai-sdk"]);
@@ -98,7 +84,6 @@ await bundle("cjs", "index", ["node", "ai-sdk"]);
 await bundle("browser", "browser", ["card"]);
 cpSync("src/generated/bindings_bg.wasm", "dist/shellvet.wasm");
 writeJson("dist/policy.schema.json", schema("policy"));
-writePlatformPackage();
-for (const licence of ["LICENSE-APACHE", "LICENSE-MIT"]) {
-  for (const folder of [".", "platform"]) cpSync(`../${licence}`, `${folder}/${licence}`);
-}
+writeLicences(".", "wasm32-unknown-unknown", ["shellvet-wasm"]);
+writePlatformPackage("platform", binary, HOST);
+writeWheelNotices(HOST.target);

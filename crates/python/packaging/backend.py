@@ -1,7 +1,8 @@
 """The wheel's build: the `shellvet` binary, then the types from its schema, then maturin.
 
 `python backend.py FOLDER [MATURIN FLAGS]` builds a wheel in a checkout.
-SHELLVET_BINARY names a binary that is already built.
+SHELLVET_BINARY names a binary that is already built. For another platform's wheel,
+SHELLVET_CROSS_BINARY names the one to ship, which can't be run here to get the schema.
 """
 
 import json
@@ -39,7 +40,7 @@ def build_binary() -> str:
 def prepare() -> None:
     binary = os.environ.get("SHELLVET_BINARY") or build_binary()
     SCRIPTS.mkdir(parents=True, exist_ok=True)
-    shutil.copy(binary, SCRIPTS / "shellvet")
+    shutil.copy(os.environ.get("SHELLVET_CROSS_BINARY") or binary, SCRIPTS / "shellvet")
     schema = json.loads(subprocess.check_output([binary, "schema", "protocol"]))
     (PACKAGE / "types.py").write_text(generate(schema), encoding="utf-8")
 

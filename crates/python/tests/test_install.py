@@ -4,7 +4,6 @@ import os
 import subprocess
 import sys
 
-import pytest
 from support import ROOT
 
 USE = """
@@ -14,21 +13,17 @@ assert importlib.resources.files("shellvet").joinpath("py.typed").is_file()
 with shellvet.Sandbox(mode="auto") as box:
     print(shellvet.__version__, box.run("echo confined").stdout, end="")
 """
-# Taken before the tests' own home hides the settings of cargo and pip.
-BUILD_ENV = {k: v for k, v in os.environ.items() if k not in ("PYTHONPATH", "SHELLVET_BINARY")}
-BUILD_ENV.pop("CARGO_TARGET_DIR", None)
+# Taken before the tests' own home hides pip's settings.
+PIP_ENV = {k: v for k, v in os.environ.items() if k != "PYTHONPATH"}
 
 
 def test_installs(tmp_path):
-    """The wheel, or with SHELLVET_FROM_GIT the last commit, which compiles everything afresh."""
-    wheels = list(ROOT.glob("target/wheels/*.whl"))
-    source = f"git+{ROOT.as_uri()}" if os.environ.get("SHELLVET_FROM_GIT") else wheels[0]
-    if source in wheels and ("abi3" not in source.name or len(wheels) != 1):
-        pytest.fail(f"expected one abi3 wheel, not {wheels}")
+    [wheel] = ROOT.glob("target/wheels/*.whl")
+    assert "abi3" in wheel.name
     programs = tmp_path / "venv/bin"
     subprocess.check_call([sys.executable, "-m", "venv", "--without-pip", programs.parent])
     pip = [sys.executable, "-m", "pip", "--python", programs / "python"]
-    subprocess.check_call([*pip, "install", "--quiet", source], env=BUILD_ENV)
+    subprocess.check_call([*pip, "install", "--quiet", wheel], env=PIP_ENV)
 
     plain = {"env": {"HOME": os.environ["HOME"], "PATH": os.environ["PATH"]}, "text": True}
     version = subprocess.check_output([programs / "shellvet", "--version"], **plain).split()[1]
