@@ -107,6 +107,97 @@ for (const host of ["localhost:8080", "example.com:81"]) {
   }
 }
 
+const patch =
+  "*** Begin Patch\n*** Add File: a\n+b\n*** Update File: .env\n*** Move to: ../c\n@@\n-d\n+e\n*** End Patch";
+const hookSources = ["hook", "hook/hosts", "hook/hosts/gemini", "init/import"].flatMap((folder) =>
+  read(`crates/cli/src/${folder}`, ".rs"),
+);
+const paths = { path: "src", file_path: "a/../.env", filePath: "~/a", glob: "*.rs" };
+const events = Object.entries({
+  PreToolUse: "Bash Read Grep Write Edit MultiEdit apply_patch run_in_terminal create_file",
+  PermissionRequest: "Bash",
+  preToolUse: "Shell bash view str_replace_editor",
+  beforeShellExecution: "",
+  BeforeTool: "run_shell_command read_many_files replace",
+  "tool.execute.before": "bash edit apply_patch",
+}).flatMap(([hook_event_name, tools]) =>
+  tools.split(" ").map((tool_name) => {
+    const command = tool_name === "apply_patch" ? patch : "cat src/* | grep -r a . > b";
+    const tool_input = { command, patchText: patch, edits: [], include: ["a"], ...paths };
+    return { hook_event_name, tool_name, tool_input, command, cwd: "." };
+  }),
+);
+const listed = ["Bash(git push:*)", "Bash(a * | b)", "Read(./**/.env)", "Edit(//a/[b]?)", "mcp__a"];
+const fences = {
+  network: { allowedDomains: ["*.example.com"], deniedDomains: ["example.com:25"] },
+  filesystem: { denyRead: ["~/a"], allowWrite: ["./b/**"] },
+};
+const hookInputs = [
+  ...[
+    ...events,
+    { toolName: "bash", toolArgs: '{"command":"ls"}' },
+    ...["allow", "ask", "deny"].map((list) => ({ permissions: { [list]: listed } })),
+    { permissions: { deny: ["Shell(git:p*)", "WebFetch(domain:example.com)"] }, sandbox: fences },
+    fences,
+    [{ behavior: "deny", tool: "Bash", content: "^a" }],
+    { tools: { exclude: ["run_shell_command(git)"], core: [] }, deniedUrls: ["example.com"] },
+    { hooks: { PreToolUse: [{ hooks: [{ command: "/bin/shellvet hook claude || exit 2" }] }] } },
+  ].map((value) => JSON.stringify(value)),
+  '[[rule]]\ntoolName = "*"\ncommandRegex = "git .*"\ndecision = "deny"\npriority = 9\n',
+  patch,
+  `apply_patch <<'E'\n${patch}\nE\n`,
+  ...found(read("crates/host/src/audit", "redact.rs"), /^ {8}(.*«.*)$/gm).map((line) =>
+    line.replaceAll(/[«»]/g, "").replaceAll("⏎", "\n"),
+  ),
+];
+
+const bytes = (text) => Buffer.from(text, "latin1");
+const url = "https://me:pw@example.com/a/";
+const files = [
+  '[core]\n\tworktree = ../../../a ; b\n[remote "a\\"b"]\r\n\turl = "c\\n" d\\\n e\n\tprune\n',
+  bytes(`DIRC\0\0\0\x02\0\0\0\x01${"a".repeat(60)}\0\x01b\0`),
+  bytes(`100644 a\0${"b".repeat(20)}40000 c\0${"d".repeat(20)}`),
+  bytes("\0\x07\x01\0\0\x01\0\0\0\0\0\0\x07example\x03com\0\0\x01\0\x01"),
+  bytes("\x30\x82\x04\xbd\x02\x01\0"),
+  "é a\r\nb\r\n<<<<a\nb<<<<😀\n",
+  Buffer.concat([Buffer.from("\ufeff😀 a\r\n", "utf16le"), bytes("<<<<a\n<<<<b")]),
+  `registry=${url}\nsave-exact = true ; a\n//example.com/:_authToken=\${HOME}\n//example.com/:_auth=YTpi`,
+  `registry "${url}"\nignore-scripts true\n`,
+  `npmScopes:\n  a:\n    npmRegistryServer: ${url}\n    npmAuthToken: >-\n      b\n`,
+  `[global]\nextra_index_url =\n  /opt/wheels\n  ${url}\n`,
+  `[[index]]\nname = 'a'\nurl = '${url}'\ndefault = true\n`,
+  `[registries.a]\nindex = 'sparse+${url}'\ntoken = 'b'\n[profile.dev]\ndebug = 0\n`,
+  `GOPROXY=${url},direct\norg.gradle.parallel=true\nmachine example.com login a password b\n`,
+  `<settings><mirrors><mirror><id>a&amp;b</id><url>${url}</url></mirror></mirrors></settings>`,
+];
+
+// A log is in postcard's format, where a number under 128 is one byte.
+const osString = (text) => `\0${String.fromCharCode(text.length)}${text}`;
+const node = (mode) => `\x01\x02\0\0${mode}\x03\x01${"\0".repeat(10)}`;
+const [file, folder] = ["\xa4\x83\x02", "\xed\x83\x01"].map(node);
+const steps = [
+  ["/a", `\x06${folder}`],
+  ["/a/b", "\0\0"],
+  ["/a/c", `\x04${file}\x02\0`],
+  ["/a", `\x02${osString("/d")}${folder}`],
+  ["/d/c", `\x03${osString("/e")}${file}${file}`],
+  ["/e", `\x05${file}\0`],
+  ["/d/b", `\x01${file}\x01\0\0`],
+  ["/e", `\x07\x01${file}`],
+  ["/e", "\x08\x01"],
+].map(([path, step]) => `\x02\0${osString(path)}${step}`);
+const savedShell = [
+  "hashall:extglob|errexit:hashall|@|a|1|b|PATH|x|1|/a:/bin|L|ai|2|b|c|0|5|M|A|1|b|c d",
+  "DIRSTACK|a|2|/a|/b|0|1||/app\n|0022\ndeclare -a E=()\ndeclare -x U\n",
+  "declare -f f\ndeclare -fx g\n|f () \n{ \n    :\n}\ng () \n{ \n    :\n}\ndeclare -fx g\n|",
+].join("|");
+const states = [
+  savedShell.replaceAll("|", "\0"),
+  ...[...steps, steps.join("")].map((log) => bytes(`shellvet history 1\n\0\0\0\0\0\0${log}`)),
+  readFileSync("fuzz/targets/index.jsonl"),
+  readFileSync("tests/first-release/undo-record/plan.json"),
+];
+
 const split = (text) => text.split(" ");
 const targets = {
   shell: [
@@ -142,6 +233,15 @@ const targets = {
       ...split("%2f %25 /.. mutation Content-Encoding: gzip shellvet_stand_in_0"),
     ],
   ],
+  hook: [hookInputs, [...found(hookSources, /"([\w*:. ]{2,30})"/g), ...split("*** ** ~/ // :*")]],
+  files: [
+    files,
+    [
+      ...found([readFileSync("crates/host/tools.toml", "utf8")], /["/]([\w.-]{3,30})(?=["/])/g),
+      ...split("<<<< :// http:// \r\n ${ _password username token .invalid localhost link"),
+    ],
+  ],
+  state: [states, [...steps.map(bytes), ...split("true false null symlink directory IFS builtin")]],
 };
 
 for (const [target, [seeds, words]] of Object.entries(targets)) {

@@ -1,7 +1,60 @@
 //! What the fuzz targets share.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+use std::{env, fs};
+
 use seccompiler::{BpfProgram, SeccompAction, SeccompFilter};
 use shellvet_policy::{Call, Context, Decision, Effect, Mode, Policy, Verdict};
+
+/// The home folder and the workspace that [`move_in`] makes.
+pub static HOME: LazyLock<PathBuf> = LazyLock::new(|| tempfile::tempdir().unwrap().keep());
+pub static WORKSPACE: LazyLock<PathBuf> = LazyLock::new(|| HOME.join("app"));
+
+/// Leaves this process no variable but a new `HOME`, and confines it. Call it first.
+pub fn move_in() {
+    fs::create_dir(&*WORKSPACE).unwrap();
+    // SAFETY: no other thread has started.
+    unsafe {
+        env::vars_os().for_each(|(name, _)| env::remove_var(name));
+        env::set_var("HOME", &*HOME);
+    }
+    confine();
+}
+
+/// Writes a file, and makes its folder if need be.
+pub fn put(path: &Path, content: &[u8]) {
+    let write = || fs::write(path, content);
+    write().or_else(|_| fs::create_dir_all(path.parent().unwrap()).and_then(|()| write())).unwrap();
+}
+
+/// Gives `data` to `read`. No input is long enough to show quadratic time, so one in 256 is given
+/// again with a piece of it repeated to 256 KiB.
+pub fn in_linear_time(data: &[u8], read: impl Fn(&[u8])) {
+    read(data);
+    let mut hasher = DefaultHasher::new();
+    data.hash(&mut hasher);
+    let [turn, length, high, low, ..] = hasher.finish().to_le_bytes().map(usize::from);
+    if turn > 0 || data.is_empty() {
+        return;
+    }
+    let (before, after) = data.split_at((high << 8 | low) % data.len());
+    let piece = &after[..after.len().min(1 + length % (1 << (length >> 5)))];
+    let long = [before, &piece.repeat((256 << 10) / piece.len()), after].concat();
+    let start = cpu_seconds();
+    read(&long);
+    let (spent, at) = (cpu_seconds() - start, before.len());
+    assert!(spent < 5, "{spent} s with \"{}\" repeated at {at}", piece.escape_ascii());
+}
+
+/// A busy machine stretches any other clock.
+fn cpu_seconds() -> libc::time_t {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: it writes only `time`.
+    unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) };
+    time.tv_sec
+}
 
 /// From here on, this process can start no program and reach no socket, whatever the input does.
 pub fn confine() {

@@ -45,7 +45,7 @@ pub fn without_logins(text: &str) -> Option<(String, Vec<Found>)> {
         let address = Address::parse(&format!("{scheme}://{}", &after[..end]));
         let is_doubtful = after[host_at..end].contains(['?', '#'])
             || after[host_at..end].contains('@') && authority.contains(':') && host_at == 0;
-        if is_doubtful || address.is_none() && scheme.starts_with("http") {
+        if is_doubtful || address.is_none() && scheme.contains("http") {
             return None;
         }
         found.extend(address);
