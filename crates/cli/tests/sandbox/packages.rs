@@ -118,3 +118,16 @@ fn the_users_own_settings_name_a_registry_and_are_carried_in() {
         assert!(warns(), "{}", doctor());
     });
 }
+
+#[test]
+fn hidden_settings_above_the_project_are_missing_or_empty() {
+    each_user(|scene| {
+        let names = ".npmrc .yarnrc .yarnrc.yml .cargo/config.toml";
+        scene.host(&format!(
+            "mkdir ../.cargo; for name in {names}; do echo '# dummy-secret' > ../$name; done"
+        ));
+        // As yarn and cargo do.
+        let look = format!("for name in {names}; do test ! -e ../$name || cat ../$name; done");
+        assert_eq!(scene.works(&look), "");
+    });
+}

@@ -19,6 +19,7 @@ use super::toolchains;
 use crate::interface::Environment;
 use crate::session_folder::OwnFolders;
 use crate::wire::Terms;
+
 /// Where installers put programs, from the caches. They come last on `PATH`, so that no command can
 /// replace a program that a later one is granted more for.
 pub const PROGRAM_FOLDERS: &[&str] =
@@ -35,6 +36,11 @@ const MERGED: &[&str] = &[
 ];
 /// The programs installed there go by the real path, and their installers start afresh.
 const UNLINKED: &[&str] = &[".local/pipx", ".local/share/pipx", ".local/share/uv/tools"];
+
+/// Package managers look for these in each folder above a project. Without mounts they find a hidden
+/// one there, and fail unless it opens.
+const SOUGHT_ABOVE: &[&str] = &[".npmrc", ".yarnrc", ".yarnrc.yml", ".cargo/config.toml"];
+const EMPTY: &str = "/dev/null";
 
 /// Home is the real one where it is writable anyway, as when it is the workspace.
 pub fn is_used(terms: &Terms) -> bool {
@@ -94,8 +100,11 @@ pub fn carried(
     tools: &ToolSettings,
     OwnFolders { run, session, .. }: &OwnFolders,
 ) -> Vec<(String, String)> {
+    if session.is_none() {
+        return Vec::new();
+    }
     let copies = || tools.files.iter().map(|(name, _)| format!("{run}/{name}"));
-    let linked = tools.links.iter().filter(|_| session.is_some()).flat_map(|(at, to)| {
+    let linked = tools.links.iter().flat_map(|(at, to)| {
         let at = at.trim_start_matches('/');
         copies().filter_map(move |copy| {
             let rest = copy.strip_prefix(to).filter(|_| is_within(to, &copy))?;
@@ -108,7 +117,7 @@ pub fn carried(
             end.contains('/').then(|| (end.trim_start_matches('.').to_owned(), copy.clone()));
         in_cache.into_iter().chain([(end, copy)])
     });
-    with_cache.collect()
+    with_cache.chain(SOUGHT_ABOVE.iter().map(|&end| (end.into(), EMPTY.into()))).collect()
 }
 
 /// Brings the links up to date. Commands can write there, so no symlink is followed.
@@ -122,7 +131,7 @@ pub fn furnish(cache: &Path, terms: &Terms, layout: &Layout) -> io::Result<()> {
         linker.mirror("xdg".as_ref(), &linker.home.join(".cache"))?;
     }
     // A command that opens one of these empty files gets the carried copy.
-    for (end, _) in &terms.carried {
+    for (end, _) in terms.carried.iter().filter(|(_, copy)| copy != EMPTY) {
         let folder = Path::new(if end.starts_with('.') { "home" } else { "" });
         linker.write_once(&folder.join(end), "")?;
     }
