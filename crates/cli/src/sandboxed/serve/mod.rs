@@ -54,14 +54,15 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         let mut interruptions = Interruptions::catch()?;
         // Past `Stdout`, which would search all that it carries for line ends.
         let output = File::from(io::stdout().as_fd().try_clone_to_owned()?);
-        let status = converse(args.options, io::stdin(), output, interruptions.next());
+        let status = converse(args.options, None, io::stdin(), output, interruptions.next());
         Ok(ExitCode::from(status.await?))
     })
 }
 
-/// Serves one client to its end. The first request opens the session.
-async fn converse(
+/// Serves one client to its end. Without a `session`, the first request opens one.
+pub async fn converse(
     options: PolicyOptions,
+    session: Option<Session>,
     input: impl Read + Send + 'static,
     output: impl Write + Send + 'static,
     interruption: impl Future<Output = u8>,
@@ -70,7 +71,7 @@ async fn converse(
     let version = env!("CARGO_PKG_VERSION").to_owned();
     output.event(None, Event::Hello { protocol: protocol::VERSION, version }).await;
     let mut server =
-        Server { options, output, session: None, tasks: JoinSet::new(), calls: HashMap::new() };
+        Server { options, output, session, tasks: JoinSet::new(), calls: HashMap::new() };
     let mut interruption = pin!(interruption);
     let (status, close_id) = loop {
         tokio::select! {
