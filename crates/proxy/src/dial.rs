@@ -1,6 +1,6 @@
-//! Lookups and outgoing connections, direct or through the user's own proxy.
+//! Outgoing connections, direct or through the user's own proxy.
 
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::net::IpAddr;
 use std::time::Duration;
 use std::{env, io};
 
@@ -15,13 +15,11 @@ use tokio::net::TcpStream;
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
-use super::{Callback, End, Target};
+use super::{End, Target};
 
 pub(crate) const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long one address has to itself before the next is tried beside it (RFC 8305).
 const HEAD_START: Duration = Duration::from_millis(250);
-/// Where only the upstream proxy can resolve public names, a lookup may never be answered.
-const DELEGATED_LOOKUP_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// The proxy that the runner itself must go through, if any.
 pub struct Upstream(Result<Matcher, String>);
@@ -77,24 +75,6 @@ impl Upstream {
 
 pub(crate) async fn look_up(name: String) -> io::Result<Vec<IpAddr>> {
     Ok(tokio::net::lookup_host((name, 0)).await?.map(|found| found.ip()).collect())
-}
-
-/// The addresses of `host`. `localhost` is never left to a resolver (RFC 6761).
-pub(crate) async fn addresses(
-    host: &HostPattern,
-    resolve: &Callback<String, io::Result<Vec<IpAddr>>>,
-    is_delegated: bool,
-) -> io::Result<Vec<IpAddr>> {
-    match host.domain() {
-        None => Ok(host.address().into_iter().collect()),
-        Some(_) if host.scope() == Some(Scope::Loopback) => {
-            Ok(vec![Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()])
-        }
-        Some(name) => {
-            let limit = if is_delegated { DELEGATED_LOOKUP_TIMEOUT } else { CONNECT_TIMEOUT };
-            timeout(limit, resolve(name.to_owned())).await?
-        }
-    }
 }
 
 /// The way to a target that has passed every check.

@@ -14,6 +14,7 @@ mod graphql;
 mod http;
 mod inspect;
 mod join;
+mod names;
 mod relay;
 mod reply;
 mod secret;
@@ -46,6 +47,7 @@ pub use self::credential::{Credential, Login, STAND_IN_PREFIX};
 pub use self::dial::Upstream;
 use self::dial::{Link, Route, Traffic};
 use self::inspect::Inspection;
+use self::names::Names;
 use self::relay::End;
 pub use self::tls::Authority;
 use self::tunnel::Tunnel;
@@ -71,7 +73,7 @@ pub struct Proxy {
     authority: Option<Arc<Authority>>,
     mode: Mode,
     upstream: Upstream,
-    resolve: Callback<String, io::Result<Vec<IpAddr>>>,
+    names: Names,
     connect: Callback<(Vec<IpAddr>, u16), io::Result<TcpStream>>,
     ask: Option<Callback<Subject, bool>>,
     report: Box<dyn Fn(BlockedHost) + Send + Sync>,
@@ -105,7 +107,7 @@ impl Proxy {
             authority: None,
             mode,
             upstream,
-            resolve: Box::new(|name| Box::pin(dial::look_up(name))),
+            names: Names::new(dial::look_up),
             connect: Box::new(|(addresses, port)| Box::pin(dial::connect(addresses, port))),
             ask: None,
             report: Box::new(report),
@@ -142,7 +144,7 @@ impl Proxy {
         resolve: impl Fn(&str) -> io::Result<Vec<IpAddr>> + Send + Sync + 'static,
         connect: impl Fn(&[IpAddr], u16) -> io::Result<TcpStream> + Send + Sync + 'static,
     ) -> Self {
-        self.resolve = Box::new(move |name| Box::pin(ready(resolve(&name))));
+        self.names = Names::new(move |name| ready(resolve(&name)));
         self.connect =
             Box::new(move |(addresses, port)| Box::pin(ready(connect(&addresses, port))));
         self
@@ -189,7 +191,7 @@ impl Proxy {
         self.admit(host).await?;
 
         let upstream = self.upstream.route(host, traffic).map_err(unreachable)?;
-        let found = dial::addresses(host, &self.resolve, upstream.is_some()).await;
+        let found = self.names.addresses(host, upstream.is_some()).await;
         match upstream {
             Some(upstream) => {
                 self.access.check_delegated(target, &found.unwrap_or_default()).map_err(block)?;
@@ -234,7 +236,7 @@ impl Proxy {
         // Another name would lead past the rules.
         named.retain(|it| !self.inspection.narrows(&it.host));
         for named in named {
-            let theirs = dial::addresses(&named.host, &self.resolve, false).await;
+            let theirs = self.names.addresses(&named.host, false).await;
             let mut shared = theirs.unwrap_or_default();
             shared.retain(|it| found.contains(it) && Scope::of(*it) == Scope::Private);
             if let Ok(permitted @ [_, ..]) = self.access.filter(&named, &shared).as_deref() {

@@ -84,9 +84,9 @@ async fn start_with(allowed: &str, granted: &str, adjust: impl FnOnce(Proxy) -> 
     let mut proxy = Proxy::new(&ceiling, &grant, Mode::Workspace, direct, move |host| {
         record.lock().unwrap().push(host);
     });
-    proxy.resolve = Box::new(move |_| {
+    proxy.names = Names::new(move |_| {
         counter.fetch_add(1, SeqCst);
-        Box::pin(async { Ok(vec![Ipv4Addr::LOCALHOST.into()]) })
+        async { Ok(vec![Ipv4Addr::LOCALHOST.into()]) }
     });
     let (listener, port) = bind().await;
     let proxy = Arc::new(adjust(proxy));
@@ -149,6 +149,17 @@ async fn a_request_reaches_its_target_under_the_checked_name() {
     assert!(answer.contains("X-Kept: 1") && answer.ends_with("\r\n\r\nbody"), "{answer}");
     assert!(!["other.test", "Proxy-", "Hop"].iter().any(|it| answer.contains(it)), "{answer}");
     assert_eq!(proxy.lookups.load(SeqCst), 1);
+}
+
+#[tokio::test]
+async fn many_connections_share_one_lookup() {
+    let (port, connections) = server(mirror).await;
+    let proxy = start("app.test localhost", "app.test").await;
+    let url = format!("http://app.test:{port}/");
+    for _ in 0..3 {
+        tokio::join!(proxy.get(&url), proxy.get(&url));
+    }
+    assert_eq!((connections.load(SeqCst), proxy.lookups.load(SeqCst)), (6, 1));
 }
 
 #[tokio::test]
@@ -231,7 +242,7 @@ async fn plan_mode_asks_nobody() {
 async fn start_behind(upstream: String) -> Fixture {
     start_with("* localhost", "*", |proxy| Proxy {
         upstream: Upstream::from_variables(|name| (name == "ALL_PROXY").then(|| upstream.clone())),
-        resolve: Box::new(|_| Box::pin(async { Err(io::Error::other("no such name")) })),
+        names: Names::new(|_| async { Err(io::Error::other("no such name")) }),
         ..proxy
     })
     .await
