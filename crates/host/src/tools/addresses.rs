@@ -43,7 +43,7 @@ pub fn without_logins(text: &str) -> Option<(String, Vec<Found>)> {
         let end = after[host_at..].find(is_gap).map_or(after.len(), |at| host_at + at);
         let scheme = before.rsplit(|c: char| !c.is_ascii_alphabetic()).next()?;
         let address = Address::parse(&format!("{scheme}://{}", &after[..end]));
-        let is_doubtful = after[host_at..end].contains(['?', '#'])
+        let is_doubtful = after[..end].contains(['?', '#'])
             || after[host_at..end].contains('@') && authority.contains(':') && host_at == 0;
         if is_doubtful || address.is_none() && scheme.contains("http") {
             return None;

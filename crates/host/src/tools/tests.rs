@@ -91,7 +91,7 @@ fn variables_are_carried_by_the_same_lists() {
         &[],
         "COREPACK_NPM_REGISTRY=https://a.example.com COREPACK_NPM_TOKEN=SECRET PIP_TIMEOUT=9 \
          UV_INDEX=own=http://me:SE,CRET@b.example.com:81 UV_INDEX_OWN_PASSWORD=SECRET goproxy=SECRET \
-         PIP_FIND_LINKS=xhttps://me:`SECRET@e.example.com \
+         PIP_FIND_LINKS=xhttps://me:`SECRET@e.example.com UV_FIND_LINKS=https://me:SECRET?@f.example.com \
          PIP_INDEX_URL=https://c.example.com/?key=SECRET GOPROXY=https://me:1/SECRET@d.example.com",
     );
     let expected = "COREPACK_NPM_REGISTRY=https://a.example.com\nPIP_TIMEOUT=9\n\
