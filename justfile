@@ -60,9 +60,10 @@ cross-linux target wheels:
 fuzz seconds="60" *targets:
     fuzz/run "$@"
 
-# As root: serve the demo under runc or crun, with the seccomp profile in this file
-check-container profile runtime="runc": build
-    tests/containers/demo.py "$1" "$2"
+# Build the demo's image with docker or podman, and try it with no privilege. Flags go to `run`
+check-container engine="docker" *flags: build
+    "$1" build --network host ${BASE:+--build-arg "BASE=$BASE"} -f node-demo/Dockerfile -t shellvet-demo .
+    tests/containers/demo.py "$@"
 
 # Play whole jobs in real projects, or those named, in the sandbox and outside, and compare each step
 jobs *names: build
