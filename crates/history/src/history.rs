@@ -1,48 +1,35 @@
 //! One workspace's history, as the host uses it: list, compare, undo, redo and apply.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use rustix::io::Errno;
 use rustix::process::{Pid, test_kill_process};
-use shellvet_host::protocol::{Change, Failure, FailureCode, Recorded};
+use shellvet_host::protocol::{Change, Recorded};
 use shellvet_host::state::State;
 use shellvet_policy::config::HistoryConfig;
-use shellvet_policy::paths::names::is_generated;
 
 use crate::describe::{Side, describe};
 use crate::disk::Disk;
 use crate::editor::Editor;
+use crate::error::Error;
 use crate::foreign::{self, Earlier};
 use crate::index::{self, Row};
 use crate::locks::Locks;
-use crate::log::{Content, Log, Origin, interleave};
+use crate::log::{Log, Origin, interleave};
 use crate::net::{Difference, Net};
-use crate::node::{Node, Time};
+use crate::node::Node;
+use crate::plan::{self, Plan};
 use crate::recorder::Recorder;
-use crate::seal::{self};
+use crate::seal;
 use crate::store::{Settings, Store};
 use crate::{last_apply, prune, transaction};
 
 /// How long the command of a runner that has died may take to end its log.
 const ENDING_PATIENCE: Duration = Duration::from_secs(5);
-/// A message names no more paths than this.
-const MAX_NAMED: usize = 5;
-
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error("{0}")]
-    NotFound(String),
-    /// It would overwrite somebody's later work, or can't be whole. Nothing was touched.
-    #[error("{0}")]
-    Conflict(String),
-    /// The workspace was put back.
-    #[error(transparent)]
-    Io(#[from] io::Error),
-}
 
 /// Which of the checkpoints from the chosen one on an undo takes back.
 #[derive(Clone, Debug)]
@@ -51,43 +38,6 @@ pub enum Reach {
     OnlyFirst,
     /// Those that this session made. The chosen one must be among them.
     Session(String),
-}
-
-/// What an undo or a redo is about to do.
-pub struct Plan {
-    /// Oldest first.
-    pub rows: Vec<Row>,
-    /// What it takes back.
-    pub differences: Vec<Difference>,
-    /// What somebody has changed since. Only a forced plan has any.
-    pub overwritten: BTreeSet<PathBuf>,
-    /// Files whose old content is not in the history.
-    pub lost: Vec<PathBuf>,
-    began: Time,
-}
-
-impl Plan {
-    /// Whether `path` is among what it takes back.
-    pub fn changes(&self, path: &Path) -> bool {
-        self.differences.binary_search_by(|difference| (*difference.path).cmp(path)).is_ok()
-    }
-
-    /// Whether the file at `path` may have got there after the first step that this takes back.
-    pub fn is_newer(&self, disk: &Disk, path: &Path) -> bool {
-        !self.changes(path)
-            && disk.node(path).ok().flatten().is_none_or(|node| node.changed >= self.began)
-    }
-}
-
-impl From<Error> for Failure {
-    fn from(error: Error) -> Self {
-        match error {
-            Error::NotFound(_) => FailureCode::NotFound,
-            Error::Conflict(_) => FailureCode::Conflict,
-            Error::Io(_) => FailureCode::Io,
-        }
-        .because(error)
-    }
 }
 
 #[derive(Clone)]
@@ -262,7 +212,7 @@ impl History {
             let all = index::read(&self.store).map_err(Error::Io)?;
             let rows = choose(&all)?;
             let logs = self.logs(&rows).map_err(Error::Io)?;
-            let mut plan = self.plan(rows, &logs, &all, force)?;
+            let mut plan = plan::make(&self.store, rows, &logs, &all, force)?;
             permit(&plan)?;
             plan.rows.iter_mut().for_each(|row| row.was_forced |= !plan.overwritten.is_empty());
             let store = self.store.covering(logs.iter().flat_map(|log| &log.header.roots));
@@ -272,84 +222,6 @@ impl History {
         self.await_orphans();
         let flipped = prune::hold_off(&self.store).and_then(|_held| self.locked(|| Ok(flip())));
         flipped.map_err(Error::Io)?
-    }
-
-    fn plan(&self, rows: Vec<Row>, logs: &[Log], all: &[Row], force: bool) -> Result<Plan, Error> {
-        let net = Net::of(interleave(logs));
-        let (differences, overwritten) =
-            (net.differences(), net.conflicts(&self.store.disk, self.store.last_touched()));
-        let is_lost = |(log, content): (usize, Content)| match content.number() {
-            Some(number) => {
-                self.store.disk.node(&self.store.kept_file(&logs[log].name, number)) == Ok(None)
-            }
-            None => content == Content::TooLarge,
-        };
-        let lost = differences.iter().filter(|difference| difference.content.is_some_and(is_lost));
-        let lost: Vec<_> = lost.map(|difference| difference.path.clone()).collect();
-        let missed = self.named(lost.iter().filter(|path| !is_generated(&self.store.shown(path))));
-        let obstacle = if force {
-            None
-        } else if let Some(overlap) = self.overlap(&rows, logs, all) {
-            Some(overlap)
-        } else if let Some(paths) = self.named(overwritten.iter()) {
-            Some(format!(
-                "{paths} changed since. With --force it goes on, and the history keeps what it replaces"
-            ))
-        } else {
-            missed.map(|paths| {
-                format!("the old content of {paths} is not in the history. With --force the rest is restored")
-            })
-        };
-        match obstacle {
-            Some(why) => Err(Error::Conflict(format!("nothing was touched: {why}"))),
-            None => {
-                let began =
-                    logs.iter().filter_map(|log| log.records.first()).map(|it| it.time).min();
-                // File times lag behind the clock.
-                let began = Time(began.unwrap_or_default().0 - 1, 0);
-                Ok(Plan { rows, differences, overwritten, lost, began })
-            }
-        }
-    }
-
-    /// Says so if a call that stays changed one of the same paths after a call that goes.
-    fn overlap(&self, rows: &[Row], logs: &[Log], all: &[Row]) -> Option<String> {
-        let mut first_steps = BTreeMap::new();
-        for (_, record) in interleave(logs).into_iter().rev() {
-            first_steps.extend(record.paths().map(|path| (path, record.time)));
-        }
-        let start = first_steps.values().min().copied()?;
-        let stays = |row: &&Row| !row.is_undone() && rows.iter().all(|going| going.id != row.id);
-        let ended =
-            all.iter().filter(|row| !rows[0].is_undone() && row.ended >= start).filter(stays);
-        let running = transaction::open_logs(&self.store).1;
-        let others = ended.map(|row| (&row.log, Some(&row.id)));
-        others.chain(running.iter().map(|log| (log, None))).find_map(|(log, id)| {
-            let log = Log::read(&self.store, log).ok()?;
-            let is_later = |path: &Path, time| {
-                path.ancestors().any(|it| first_steps.get(it).is_some_and(|first| *first < time))
-            };
-            let path = log
-                .records
-                .iter()
-                .find_map(|it| it.paths().find(|path| is_later(path, it.time)))?;
-            let (path, command) = (self.store.shown(path), &log.header.origin.command);
-            Some(match id {
-                Some(id) => format!(
-                    "checkpoint {id} has changed {path} since. Undo {id} first, or both together"
-                ),
-                None => format!(
-                    "`{command}` is still running and has changed {path} too. Stop it first"
-                ),
-            })
-        })
-    }
-
-    fn named<'p>(&self, paths: impl Iterator<Item = &'p PathBuf>) -> Option<String> {
-        let mut shown: Vec<_> = paths.map(|path| self.store.shown(path)).collect();
-        let more = shown.drain(shown.len().min(MAX_NAMED)..).count();
-        let rest = if more > 0 { format!(" and {more} more") } else { String::new() };
-        (!shown.is_empty()).then(|| shown.join(", ") + &rest)
     }
 
     fn logs(&self, rows: &[Row]) -> io::Result<Vec<Log>> {

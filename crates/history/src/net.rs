@@ -208,7 +208,7 @@ impl Net {
         (item, inside.map(|(path, item)| (path.as_bytes()[start.len()..].to_vec(), item)).collect())
     }
 
-    fn put(&mut self, path: &Path, item: Item, inside: Vec<(Vec<u8>, Option<Item>)>) {
+    fn put(&mut self, path: &Path, item: Item, inside: Inside) {
         self.items.insert(path.into(), Some(item));
         for (rest, item) in inside {
             let whole = [path.as_os_str().as_bytes(), &rest].concat();

@@ -7,6 +7,7 @@
 
 mod channel;
 mod choice;
+mod claims;
 pub mod doctor;
 mod git;
 mod guard;

@@ -1,19 +1,16 @@
 //! Where a session's own files are. With mounts, those paths are fixed. With Landlock they are
-//! real folders, and a session also owns the names that its commands make in the host's /tmp.
+//! real folders.
 
 use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::{MetadataExt, symlink};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use shellvet_host::files::{During, make_private, random_name, remove_all};
 use shellvet_host::state::private_folder_in;
 
-/// Programs name these outright, whatever `TMPDIR` says.
-pub const SHARED_FOLDERS: &[&str] = &["/tmp", "/var/tmp", "/dev/shm"];
-/// In a session's folder: below it, a link for each name that is the session's says which file.
-const CLAIMS: &str = "claims";
+use crate::claims::{CLAIMS, Claims, SHARED_FOLDERS};
 
 /// The paths by which commands know them.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -107,46 +104,4 @@ pub fn clear_if_ended(session: &Path) -> bool {
     }
     let _ = remove_all(session);
     true
-}
-
-/// Which of the names directly in [`SHARED_FOLDERS`] a session's commands have made.
-pub struct Claims(PathBuf);
-
-impl Claims {
-    pub fn of(session: &Path) -> Self {
-        Self(session.join(CLAIMS))
-    }
-
-    /// Whether what has this name now is what a command put there.
-    pub fn holds(&self, path: &Path) -> bool {
-        fs::read_link(self.record(path)).is_ok_and(|then| Some(then) == identity(path))
-    }
-
-    /// Call it once a command has made `path`, or removed it.
-    pub fn update(&self, path: &Path, is_there: bool) {
-        let record = self.record(path);
-        let _ = fs::remove_file(&record);
-        if let Some(identity) = identity(path).filter(|_| is_there) {
-            let _ = record.parent().map(fs::create_dir_all);
-            let _ = symlink(identity, record);
-        }
-    }
-
-    fn record(&self, path: &Path) -> PathBuf {
-        self.0.join(path.strip_prefix("/").unwrap_or(path))
-    }
-
-    fn all(&self) -> impl Iterator<Item = PathBuf> {
-        SHARED_FOLDERS.iter().map(Path::new).flat_map(|folder| {
-            let records = fs::read_dir(self.record(folder)).into_iter().flatten().flatten();
-            records.map(|record| folder.join(record.file_name()))
-        })
-    }
-}
-
-/// An inode's number is used again, so its time of birth counts too.
-fn identity(path: &Path) -> Option<PathBuf> {
-    let found = fs::symlink_metadata(path).ok()?;
-    let born = found.created().ok().and_then(|it| it.duration_since(std::time::UNIX_EPOCH).ok());
-    Some(format!("{}-{}", found.ino(), born.unwrap_or_default().as_nanos()).into())
 }

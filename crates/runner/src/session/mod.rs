@@ -15,6 +15,7 @@ mod shells;
 mod started;
 mod streams;
 mod task;
+mod terminal;
 mod trail;
 mod undo;
 mod vault;

@@ -1,7 +1,6 @@
 //! Sees a started command to its end: output, reports and cancellation.
 
 use std::collections::HashSet;
-use std::io;
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -19,6 +18,7 @@ use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 use super::network::Network;
 use super::started::Started;
 use super::streams::Streams;
+use super::terminal::{await_terminal, connect_terminal};
 use super::{Session, sandbox_failure};
 use crate::client::{Cancel, Client, TerminalEvent};
 use crate::input::Input;
@@ -279,33 +279,6 @@ impl Drop for Running {
     fn drop(&mut self) {
         self.record(Status::Cancelled, CANCELLED, Recorded::default());
     }
-}
-
-async fn await_terminal(process: &mut Process) -> Result<OwnedFd, Failure> {
-    match process.events.recv().await {
-        Some(sandbox::Event::Terminal(master)) => Ok(master),
-        Some(sandbox::Event::Ended(Err(error))) => Err(sandbox_failure(error)),
-        _ => Err(sandbox_failure(io::Error::other("the command got no terminal"))),
-    }
-}
-
-/// Gives the keyboard to the client, if it has one. Otherwise the runner types.
-async fn connect_terminal(
-    master: &OwnedFd,
-    params: &RunParams,
-    client: &Client,
-) -> io::Result<Option<Input>> {
-    let mut input = Input::new(master.try_clone()?, true)?;
-    if client.terminal.is_some() {
-        client.tell_terminal(TerminalEvent::Opened(master.try_clone()?));
-        return Ok(None);
-    }
-    input.write(params.stdin.as_deref().unwrap_or_default()).await?;
-    // Nobody will type into such a call, so a prompt must not wait.
-    if !params.call.run_in_background && !params.call.open_input {
-        input.end().await?;
-    }
-    Ok(Some(input))
 }
 
 fn timed_out(timeout: Duration, params: &RunParams, longest: u64) -> String {

@@ -12,8 +12,8 @@ use rustix::fs::{CWD, Mode, ResolveFlags, openat2};
 use rustix::io::Errno;
 use rustix::process::{Signal, getppid, test_kill_process};
 
+use crate::claims::SHARED_FOLDERS;
 use crate::inside::own_proc::HANDLE;
-use crate::session_folder::SHARED_FOLDERS;
 use crate::wire::{Mount, Terms};
 
 /// The first that can confine signals and abstract sockets, in Linux 6.12.

@@ -1,10 +1,9 @@
 //! A session's first process. In bubblewrap, it holds the session's root, network and scratchpad.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
-use std::os::unix::fs::{PermissionsExt, symlink};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use nix::sys::signal::{Signal, kill};
@@ -12,7 +11,6 @@ use nix::sys::signalfd::SignalFd;
 use rustix::event::PollFlags;
 use rustix::net::{AddressFamily, SocketType, socket};
 use rustix::process::{WaitOptions, getpid, set_child_subreaper, wait};
-use shellvet_history::{Disk, Node};
 use shellvet_host::files::During;
 
 use super::domains::{CommandRules, SignalScope, check_kernel};
@@ -20,6 +18,7 @@ use super::init::Init;
 use super::landlock::{self, SignalRelay};
 use super::names::NameServer;
 use super::root::Unfinished;
+use super::scratchpad::copy_folder;
 use super::supervisor::{self, Shared};
 use super::waiting::{signals, wait_for};
 use super::walls::Confinement;
@@ -164,29 +163,4 @@ fn has_any_failed() -> bool {
 fn send(channel: &Channel, descriptors: impl IntoIterator<Item = OwnedFd>) {
     let descriptors: Vec<_> = descriptors.into_iter().collect();
     let _ = channel.send(&(), &descriptors.iter().map(AsFd::as_fd).collect::<Vec<_>>());
-}
-
-/// Leaves out what is mounted there.
-fn copy_folder(from: &Disk, to: &Path) -> io::Result<()> {
-    let (device, mut folders) = (Node::of(from)?.id.device, vec![PathBuf::new()]);
-    while let Some(folder) = folders.pop() {
-        for path in from.names(&folder)?.into_iter().map(|name| folder.join(name)) {
-            let Some(node) = from.node(&path)?.filter(|node| node.id.device == device) else {
-                continue;
-            };
-            let copy = to.join(&path);
-            let made = match &node.target {
-                Some(target) => symlink(target, &copy),
-                None if node.is_folder() => fs::create_dir(&copy),
-                None if node.is_file() => File::create_new(&copy)
-                    .and_then(|mut file| io::copy(&mut from.read(&path)?, &mut file).map(drop)),
-                None => continue,
-            };
-            if made.is_ok() && node.target.is_none() {
-                fs::set_permissions(copy, fs::Permissions::from_mode(node.permissions()))?;
-                folders.extend(node.is_folder().then_some(path));
-            }
-        }
-    }
-    Ok(())
 }

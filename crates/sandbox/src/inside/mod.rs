@@ -29,6 +29,7 @@ mod own_proc;
 mod processes;
 mod resolve;
 mod root;
+mod scratchpad;
 mod sight;
 mod sockets;
 mod supervisor;

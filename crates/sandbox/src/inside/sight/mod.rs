@@ -14,9 +14,9 @@ use shellvet_host::lock;
 use shellvet_policy::paths::names::{self, Kind};
 
 pub use self::hidden::Hidden;
+use crate::claims::{Claims, SHARED_FOLDERS};
 use crate::inside::resolve::Place;
 use crate::inside::root::{DEVICE_LINKS, DEVICES};
-use crate::session_folder::{Claims, SHARED_FOLDERS};
 use crate::wire::{Cover, Mount, Start, Terms, View};
 
 pub struct Sight {
