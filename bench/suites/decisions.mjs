@@ -98,7 +98,7 @@ const LARGE_KINDS = {
 };
 
 function largeCommands(commands, quick) {
-  const forms = largeForms().filter((_, index) => !quick || index % 6 === 0);
+  const forms = largeForms().filter((form, _, all) => !quick || form === all.find(({ kind }) => kind === form.kind));
   const results = forms.map((form) => measureForm(form, commands, quick ? 3 : 5));
   const row = ([kind, name]) => {
     const all = results.filter(({ form }) => form.kind === kind);
