@@ -59,11 +59,6 @@ impl Policy {
 }
 
 fn parse<T: DeserializeOwned>(name: &str, json: &str) -> Result<T, String> {
-    serde_json::from_str(json).or_else(|_| parse_naming_place(name, json))
-}
-
-#[cold]
-fn parse_naming_place<T: DeserializeOwned>(name: &str, json: &str) -> Result<T, String> {
     serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(json))
         .map_err(|error| format!("{name}.{error}"))
 }
