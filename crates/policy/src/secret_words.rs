@@ -53,10 +53,12 @@ impl Words {
     /// Reads `command` with the program specs of `config`.
     pub fn of(command: &str, config: &Config) -> Self {
         let (mut words, mut secrets) = (Self::default(), Vec::new());
+        // One word can set many variables, and is read again for each.
+        let rereading = Budget::new(config.limits);
         rules::follow(config, command, &Context::default(), &mut |act| {
             words.note(command, act);
             if secrets.len() < MAX_SECRETS {
-                secrets.extend(assigned_secret(command, act, config));
+                secrets.extend(assigned_secret(command, act, &rereading));
                 let given = secret_values(Catalog(&config.programs), act.argv, &act.reading);
                 secrets.extend(
                     given
@@ -135,10 +137,9 @@ impl Words {
 }
 
 /// The value in `DB_PASS=value`.
-fn assigned_secret(command: &str, act: &Act, config: &Config) -> Option<Secret> {
-    let name = act.sets.filter(|name| is_secret_name(name))?;
-    let budget = Budget::new(config.limits);
-    let (script, _) = shell::read_script(slice(command, act.span), Origin::At(0), &budget);
+fn assigned_secret(command: &str, act: &Act, budget: &Budget) -> Option<Secret> {
+    let name = act.sets.filter(|name| !budget.is_spent() && is_secret_name(name))?;
+    let (script, _) = shell::read_script(slice(command, act.span), Origin::At(0), budget);
     let Node::Simple(simple) = script else { return None };
     let mut assignments = simple.assignments.iter().chain(&simple.declarations);
     let AssignedValue::Scalar(word) = &assignments.find(|it| it.name == name)?.value else {

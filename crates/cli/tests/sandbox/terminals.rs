@@ -224,7 +224,9 @@ fn at_a_real_terminal_programs_behave_as_they_do_outside() {
         tmux.say(&["resize-window", "-x", "88", "-y", "10"]);
         tmux.on("\n9\n:", &["q"]);
         tmux.on("ready>", &[&format!("{run} 'vi -u NONE note'"), "Enter"]);
-        tmux.on("]", &["itext", "Escape", ":wq", "Enter"]);
+        // Whether its last line still names the file depends on when it has redrawn.
+        eventually("vi", || text(&tmux.say(&["capture-pane", "-p"]).stdout).contains("~\n~"));
+        tmux.say(&["send-keys", "itext", "Escape", ":wq", "Enter"]);
         eventually("the file", || scene.has("note"));
         tmux.on("ready>", &[&format!("{run} 'git reset --hard; exit 5'; echo status $?"), "Enter"]);
         tmux.on("[y/N]", &["y", "Enter"]);

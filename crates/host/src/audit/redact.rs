@@ -182,6 +182,14 @@ mod tests {
     }
 
     #[test]
+    fn a_word_that_sets_many_secrets_is_not_read_once_for_each() {
+        let command = format!("a[{}1]=1", "KEY=$x,".repeat(30_000));
+        let start = std::time::Instant::now();
+        assert!(Redactor::default().command(&command, 99).starts_with("a[KEY="));
+        assert!(start.elapsed().as_secs() < 10);
+    }
+
+    #[test]
     fn padding_hides_no_program() {
         let logged = Redactor::default().command(&format!("echo {}; rm a", "é".repeat(5000)), 100);
         assert!(logged.ends_with("é [10011 bytes in all; the rest runs rm]"), "{logged}");

@@ -136,6 +136,7 @@ fn printf(format: &str, values: &[Arg]) -> Option<String> {
     let slots = format.matches("%s").count();
     let is_plain = has_only_plain_escapes
         && text::is_known(format)
+        && !format.contains('\0')
         && !format.starts_with('-')
         && slots == format.matches('%').count();
     (is_plain
@@ -143,16 +144,17 @@ fn printf(format: &str, values: &[Arg]) -> Option<String> {
         && values.iter().all(|value| value.count == Count::One))
     .then_some(())?;
     let format = decode_escapes(format);
-    let mut values = values.iter();
+    if slots == 0 || values.is_empty() {
+        return Some(format.replace("%s", ""));
+    }
     let mut text = String::new();
-    loop {
+    for round in values.chunks(slots) {
+        let mut values = round.iter();
         for (at, piece) in format.split("%s").enumerate() {
             text.extend(values.by_ref().take(at.min(1)).map(|value| &*value.text).chain([piece]));
         }
-        if slots == 0 || values.len() == 0 {
-            return Some(text);
-        }
     }
+    Some(text)
 }
 
 fn date(format: &str) -> Option<String> {

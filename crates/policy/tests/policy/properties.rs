@@ -25,6 +25,12 @@ fn mutate(rng: &mut Rng, command: &str) -> String {
 }
 
 #[test]
+fn printf_ends_when_a_nul_cuts_its_format_short() {
+    let decision = decide(&Policy::default(), Mode::Auto, "$(printf 'l\0%s' s)");
+    assert_ne!(decision.verdict, Verdict::Allow);
+}
+
+#[test]
 fn any_text_gets_a_decision_whose_spans_lie_in_it() {
     let (mut rng, commands, policy) = (Rng::with_seed(1), commands(), Policy::default());
     for _ in 0..20_000 {

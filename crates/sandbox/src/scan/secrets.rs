@@ -24,6 +24,9 @@ const LOGIN_WORDS: &[&str] = &[
     "credential",
 ];
 
+/// Each costs a search of its line. A line with more is taken for a login.
+const MAX_LOGIN_WORDS: usize = 16;
+
 /// The start of the file. `None` if it can't be read.
 pub fn start_of(path: &Path) -> Option<Vec<u8>> {
     let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path).ok()?;
@@ -60,21 +63,21 @@ pub fn without_logins(content: &[u8]) -> Option<Vec<u8>> {
 
 fn sets_login(line: &str) -> bool {
     let line = line.to_ascii_lowercase();
-    let mut ends = line.match_indices(['=', ':', ' ']).map(|(at, _)| line.split_at(at));
-    ends.any(|(before, after)| {
-        let name = before.rsplit(['/', ':', ' ', '{', ',', '?', '&']).next().unwrap_or_default();
+    let is_comment = line.trim_start().starts_with(['#', ';']);
+    let ends = line.match_indices(['=', ':', ' ']).map(|(at, _)| line.split_at(at));
+    let mut values = ends.filter(|(before, _)| {
+        let name = before.rsplit(['/', ':', ' ', '=', '{', ',', '?', '&']).next();
+        name.is_some_and(|it| !it.starts_with('@') && LOGIN_WORDS.iter().any(|w| it.contains(w)))
+    });
+    let is_login = |(_, after): (&str, &str)| {
         let value = after.trim_start_matches(['=', ':', ' ']).trim().trim_matches(['"', '\'']);
         let is_variable =
             value.starts_with("${") && value.find(['}', '-']) == Some(value.len() - 1);
         // In a comment, a word followed by a space sets nothing.
-        let is_prose = line.trim_start().starts_with(['#', ';'])
-            && !after.trim_start().starts_with(['=', ':']);
-        LOGIN_WORDS.iter().any(|word| name.contains(word))
-            && !(name.starts_with('@')
-                || is_variable
-                || is_prose
-                || matches!(value, "true" | "false"))
-    })
+        let is_prose = is_comment && !after.trim_start().starts_with(['=', ':']);
+        !(is_variable || is_prose || matches!(value, "true" | "false"))
+    };
+    values.by_ref().take(MAX_LOGIN_WORDS).any(is_login) || values.next().is_some()
 }
 
 /// `https://me:password@example.com` becomes `https://example.com`.
@@ -114,6 +117,16 @@ mod tests {
                 "{text}"
             );
         }
+    }
+
+    #[test]
+    fn a_long_line_is_not_searched_once_for_each_word() {
+        let start = std::time::Instant::now();
+        for (padding, is_kept) in [(" ", true), ("=", true), ("a=", true), ("key ", false)] {
+            let line = format!("# {}", padding.repeat(200_000));
+            assert_eq!(without_logins(line.as_bytes()).is_none(), is_kept, "{padding:?}");
+        }
+        assert!(start.elapsed().as_secs() < 30);
     }
 
     #[test]
