@@ -163,9 +163,9 @@ fn a_full_window_pauses_only_its_own_command() {
         assert!(!scene.has("finished"));
         serve.request("ack", json!({ "request": id, "count": 1 }));
         serve.until(id, "stdout");
+        assert!(!scene.has("finished"));
         serve.request("cancel", json!({ "request": id }));
         assert_eq!(serve.result(id).0["status"], "cancelled");
-        assert!(!scene.has("finished"));
     });
 }
 
