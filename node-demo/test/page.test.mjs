@@ -74,8 +74,9 @@ test("sed -i and editFile show their diff, which approving applies and Undo take
     assert.deepEqual(await diff.allTextContents(), ["-one", "+two"]);
     assert.equal(read("a.txt"), "one\nkept\n");
     await click("Approve these changes");
+    // The first round's words are still on the page in the second.
+    await until(() => read("a.txt") === "two\nkept\n");
     await see("Applied to 1 path");
-    assert.equal(read("a.txt"), "two\nkept\n");
     await click("Undo");
     await until(() => read("a.txt") === "one\nkept\n");
   }
