@@ -76,12 +76,18 @@ fn kill_during(scene: &Scene, args: &[&str], dice: &mut Dice, most: Duration, al
     let mut runner =
         scene.shellvet(args).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
     std::thread::sleep(most.mul_f64(dice.below(1000) as f64 / 1000.0));
-    if all {
+    let own = runner.id();
+    let kill_others = || {
         let others = scene.processes().into_iter().map(|(pid, _)| pid);
-        others.filter(|&pid| pid != runner.id()).for_each(|pid| signal(pid, "KILL"));
-    }
+        others.filter(|&pid| all && pid != own).for_each(|pid| signal(pid, "KILL"));
+    };
+    kill_others();
     runner.kill().and_then(|()| runner.wait()).unwrap();
-    eventually("no process", || scene.processes().is_empty());
+    eventually("no process", || {
+        // The list lacked any that was forked just then, and bubblewrap's child waits for ever.
+        kill_others();
+        scene.processes().is_empty()
+    });
 }
 
 #[test]
