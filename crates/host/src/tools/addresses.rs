@@ -33,8 +33,8 @@ impl Address {
 
 /// `text` without the logins in its URLs, and those URLs. `None` if a secret might be left.
 pub fn without_logins(text: &str) -> Option<(String, Vec<Found>)> {
-    let is_gap = |c: char| c.is_whitespace() || c == ',' || c == '|';
     let (mut kept, mut found) = (String::new(), Vec::new());
+    let after_last_login = text.rsplit('@').next()?;
     let mut rest = text;
     while let Some((before, after)) = rest.split_once("://") {
         // A password may hold a comma, which also separates Go's proxies.
@@ -43,7 +43,11 @@ pub fn without_logins(text: &str) -> Option<(String, Vec<Found>)> {
         let end = after[host_at..].find(is_gap).map_or(after.len(), |at| host_at + at);
         let scheme = before.rsplit(|c: char| !c.is_ascii_alphabetic()).next()?;
         let address = Address::parse(&format!("{scheme}://{}", &after[..end]));
-        let is_doubtful = after[..end].contains(['?', '#'])
+        // A mirror's path may hold a second URL, with a login of its own.
+        let may_hide_login =
+            after[host_at..end].contains("://") && after.len() - host_at > after_last_login.len();
+        let is_doubtful = may_hide_login
+            || after[..end].contains(['?', '#'])
             || after[host_at..end].contains('@') && authority.contains(':') && host_at == 0;
         if is_doubtful || address.is_none() && scheme.contains("http") {
             return None;
@@ -53,4 +57,14 @@ pub fn without_logins(text: &str) -> Option<(String, Vec<Found>)> {
         rest = &after[end..];
     }
     Some((kept + rest, found))
+}
+
+/// Whether a list of registries may hold a secret outside any URL. Go reads `me:pw@host` as one.
+pub fn has_bare_secret(registries: &str) -> bool {
+    let heads = registries.split(is_gap).filter_map(|word| word.split("://").next());
+    heads.filter(|head| !head.starts_with(['/', '.', '~'])).any(|it| it.contains(['@', '?', '#']))
+}
+
+fn is_gap(c: char) -> bool {
+    c.is_whitespace() || c == ',' || c == '|'
 }

@@ -143,6 +143,7 @@ impl ToolSettings {
         }
         let (text, addresses) = addresses::without_logins(text)?;
         match kind {
+            Kind::Registry if addresses::has_bare_secret(&text) => return None,
             Kind::Registry => {
                 for (address, login) in addresses {
                     let login = login.map(|it| Login::basic(&tool.name, address.clone(), &it));

@@ -101,6 +101,29 @@ fn variables_are_carried_by_the_same_lists() {
 }
 
 #[test]
+fn a_registry_whose_login_cannot_be_taken_out_stays_outside() {
+    for proxy in [
+        "https://a.example.com/https://me:SECRET@b.example.com",
+        "https://me:pw@a.example.com;https://me:SE,CRET@b.example.com",
+        "https://a.example.com/,me:SECRET@b.example.com",
+        "https://me:SE,C/RET@a.example.com",
+        "SECRET@a.example.com",
+        "a.example.com?key=SECRET",
+    ] {
+        assert_eq!(carried(&[], &format!("GOPROXY={proxy}")), Default::default(), "{proxy}");
+    }
+    for place in [
+        "https://a.example.com/https://b.example.com",
+        "https://a.example.com/feed@Release/simple",
+        "/home/me@example.com/wheels",
+    ] {
+        let with_login = place.replacen("://", "://me:SECRET@", 1);
+        let (seen, _) = carried(&[], &format!("PIP_FIND_LINKS={with_login}"));
+        assert_eq!(seen, format!("PIP_FIND_LINKS={place}\n"));
+    }
+}
+
+#[test]
 fn a_workspace_names_no_registry() {
     let files = [("app/.npmrc", "registry=https://a.example.com")];
     let script = "npm_execpath=/bin/yarn npm_config_registry=https://a.example.com";
