@@ -81,7 +81,8 @@ export default function credentials({ quick }) {
     /** By curl's own clock, so that starting a sandbox doesn't count. */
     async function measure(path, size, rounds) {
       const report = "%{http_code} %{size_download} %{time_total}\\n";
-      const command = `curl -sS --noproxy '' -H "Authorization: Bearer $TOKEN" -o /dev/null -w '${report}' 'https://${host}${path}'`;
+      // srt starts a command without waiting for its relay to listen.
+      const command = `sleep 0.2; curl -sS --noproxy '' -H "Authorization: Bearer $TOKEN" -o /dev/null -w '${report}' 'https://${host}${path}'`;
       const contenders = Object.entries(launchers(folder, host)).map(([name, words]) => ({
         name,
         words,
